@@ -1,0 +1,62 @@
+"""The public data sets, packed as their users would, with the sources that they are known to hold."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+
+import rsmcli
+
+DATA = Path(os.environ.get("RSM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def _betapic():
+    folder = DATA / "betapic"
+    return rsmcli.pack(folder / "cube.fits", angles=folder / "angles.fits", psf=folder / "psf.fits")
+
+
+def _kappa_and():
+    folder = DATA / "kappa_and"
+    return rsmcli.pack(
+        folder / "cube.fits", angles=folder / "angles.fits", psf=folder / "psf.fits", pixel_scale_mas=9.952
+    )
+
+
+def _jwst(folder, **options):
+    return rsmcli.pack(sorted((DATA / folder).glob("*_calints.fits")), **options)
+
+
+def _roman(epoch):
+    folder = DATA / "roman"
+    with fits.open(folder / f"HLC_scistar_stack_epoch0{epoch}.fits") as hdus:
+        stack, rolls_deg = hdus[0].data.astype(np.float32), hdus["ROLLS"].data.astype(float)
+    references = fits.getdata(folder / f"HLC_refstar_stack_epoch0{epoch}.fits")
+    return rsmcli.Observation.from_arrays(
+        stack.reshape(-1, *stack.shape[2:]),
+        -rolls_deg.ravel(),
+        fits.getdata(folder / "HLC_scistar_unocc_PSF_model.fits"),
+        references=references.reshape(-1, *stack.shape[2:]),
+        pixel_scale_mas=21.0804,
+        psf_scale=600,
+    )
+
+
+# name: (how it is packed, each source's (mas, degrees), further places where a candidate is no fault)
+SETS = {
+    "β Pic": (_betapic, [(452, 210.6)], []),
+    "κ And": (_kappa_and, [(907, 50.5)], []),
+    "HD 106906": (lambda: _jwst("jwst_miri", psf=DATA / "jwst_miri" / "psf.fits"), [(7100, 307.4)], []),
+    "AU Mic F444W": (lambda: _jwst("jwst_nircam", fwhm_px=2.4), [(3430, 162)], [(5660, 116.5)]),
+    "AU Mic F356W": (lambda: _jwst("jwst_nircam_f356w", fwhm_px=1.9), [(3390, 162), (5660, 116.5)], []),
+    "Roman 1": (lambda: _roman(1), [(164, 50)], [(298, 213)]),
+    "Roman 3": (lambda: _roman(3), [(238, 109.5)], []),
+    "IFS binary": (lambda: rsmcli.pack(DATA / "ifs" / "binary" / "target", no_rotation=True), [(232, 39.2)], []),
+}
+
+
+def packed(name):
+    """One of `SETS`."""
+    with warnings.catch_warnings(action="ignore", category=rsmcli.DataWarning):
+        return SETS[name][0]()
