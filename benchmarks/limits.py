@@ -7,7 +7,7 @@ from validation._runner import verdict
 def main():
     unit, five = one_map(), one_map(FIVE)
     once(f"{pipeline()}; {pipeline('--reverse-angles', out='reversed.fits')}")
-    once("rsm threshold map.fits reversed.fits -o thresholds.csv")
+    once("rsm threshold map.fits reversed.fits --model lognormal -o thresholds.csv")
     once(
         "rsm inject obs.h5 --planet 500,70,2e-4 -o bright.h5; printf 'sep_mas,pa_deg\\n503,70.4\\n' > "
         "bright.csv"

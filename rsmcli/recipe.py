@@ -25,7 +25,7 @@ class Recipe:
     """What to do with an observation. Each part is also a flag of a single step."""
 
     settings: Settings
-    model: str = "lognormal"  # of the threshold
+    model: str = "tail"  # of the threshold
     fap: float = DEFAULT_FAP
     requested_combos: tuple[str, ...] = ()
     partial: bool = False
@@ -102,11 +102,11 @@ def _adaptive(techniques: tuple[str, ...]) -> Recipe:
     settings = Settings.of(
         techniques, remove_bright=True, joint_bands=True, joint_channels=True, whole_field=True
     )
-    return Recipe(settings, "tail", free=frozenset({"inner", "parameters", "techniques"}))
+    return Recipe(settings, free=frozenset({"inner", "parameters", "techniques"}))
 
 
 PRESETS = {
-    "paper": Recipe(Settings.of(DEFAULT_TECHNIQUES)),
+    "paper": Recipe(Settings.of(DEFAULT_TECHNIQUES), "lognormal"),
     "deep": _adaptive((*DEFAULT_TECHNIQUES, "tcov", "paco")),
     "fast": _adaptive(("tcov",)),
 }

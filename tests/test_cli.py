@@ -77,7 +77,7 @@ def test_the_single_steps_give_what_run_gives(rsm, obs):
     assert "paper:2" in subtracted.err
     Path("map.fits").write_bytes(rsm("rsm", "-", "--plot", "map.png", stdin=subtracted.out).out)
     rsm("rsm", "-", "-o", "reversed.fits", stdin=rsm("psfsub", obs, "--reverse-angles").out)
-    thresholds = rsm("threshold", "reversed.fits", "map.fits", "--plot", "t.png").out
+    thresholds = rsm("threshold", "reversed.fits", "map.fits", "--model", "lognormal", "--plot", "t.png").out
     assert thresholds == Path("out/thresholds.csv").read_bytes()
     found = rsm(
         "crossmatch",

@@ -110,7 +110,7 @@ def contrast(rsm, small):
     write_observation(Path("obs.h5"), small)
     residuals = rsm("psfsub", "obs.h5", "-m", "apca,loci").out
     rsm("rsm", "-", "--combo", "apca", "--combo", "apca-loci", "-o", "map.fits", stdin=residuals)
-    rsm("threshold", "map.fits", "-o", "t.csv")
+    rsm("threshold", "map.fits", "--model", "lognormal", "-o", "t.csv")
     return lambda *flags, **options: rsm("contrast", "obs.h5", "--threshold", "t.csv", *flags, **options)
 
 

@@ -1,15 +1,21 @@
 """Thresholds on maps whose distribution we know."""
 
+import csv
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from pages import text_of
 from scipy import stats
 from synthetic import noise_map, with_source
 
+import rsmcli
+from rsmcli.detection.nulls import Null
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import DataWarning, InputError
 from rsmcli.imaging.geometry import radii
+from rsmcli.io.maps import write_maps
 from rsmcli.io.thresholds import read_thresholds, write_thresholds
 from rsmcli.thresholds.f1 import f1_thresholds
 from rsmcli.thresholds.fitting import Sampled, fit_thresholds, thresholds_for
@@ -154,3 +160,37 @@ def test_the_table_round_trip(tmp_path, suffix):
     np.testing.assert_array_equal(read.curves[KEY].threshold, made.curves[KEY].threshold)
     for name, column in made.curves[KEY].columns.items():
         np.testing.assert_array_equal(read.curves[KEY].columns[name], column)
+
+
+def test_the_default_model_is_the_calibrated_one(rsm):
+    write_maps(Path("map.fits"), [noise_map(0)])
+    Path("t.csv").write_bytes(rsm("threshold", "map.fits").out)
+    assert read_thresholds(Path("t.csv"))[0].curves[KEY].model == "tail"
+    assert set(rsmcli.fit_thresholds([noise_map(0)])["model"]) == {"tail"}
+
+
+@pytest.mark.filterwarnings("ignore:.*bright source")
+def test_a_lognormal_comes_with_the_rate_measured_on_the_nulls(rsm):
+    law, sky = stats.gumbel_r(), with_source(noise_map(0), 30, 90, 0.9)
+    write_maps(Path("map.fits"), [sky])
+    for number in range(1, 9):
+        null = replace(noise_map(number), origin=replace(sky.origin, null=Null(number)))
+        write_maps(Path(f"null_{number}.fits"), [null])
+    fit = ("--model", "lognormal", "--fap", 1e-4, "-o", "thresholds.csv")
+    assert "give a null map" in rsm("threshold", "map.fits", *fit).err
+    assert "measured on the nulls" in rsm("threshold", *Path().glob("*.fits"), *fit).err
+    curve = read_thresholds(Path("thresholds.csv"))[0].curves[KEY]
+    truth = np.average(true_fap(curve, law), weights=curve.rings)
+    assert truth > 10 * curve.fap
+    assert curve.total("n_null") == 8 * len(sample_map(sky).elements)
+
+    rsm("crossmatch", "map.fits", "--threshold", "thresholds.csv", "-o", "candidates.csv")
+    for name in ("thresholds.csv", "candidates.csv"):
+        row = next(csv.DictReader(Path(name).read_text().splitlines()))
+        assert float(row["measured_fap"]) == pytest.approx(truth, rel=0.5)
+        assert float(row["measured_fap"]) < float(row["measured_fap_high"]) < 2 * truth
+    rsm("report", ".")
+    text = text_of(Path("report.html"))
+    assert all(
+        said in text for said in ("Measured on the null maps", "a measured FAP", "threshold has a FAP")
+    )

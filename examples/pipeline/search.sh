@@ -16,6 +16,6 @@ rsm psfsub "$obs" "$@" | rsm rsm - > "$work/map.fits"
 # Reversed angles smear out real sources, so that map is a second sample of the noise.
 rsm psfsub "$obs" "$@" --reverse-angles |
   rsm rsm - |
-  rsm threshold "$work/map.fits" - |
+  rsm threshold "$work/map.fits" - --model lognormal |
   rsm crossmatch "$work/map.fits" --threshold - |
   rsm characterize "$obs" --candidates -

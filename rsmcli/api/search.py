@@ -24,7 +24,7 @@ from rsmcli.workflows.idle import idle_in_fit
 def fit_thresholds(
     maps: Iterable[ScoreMap],
     *,
-    model: str = "lognormal",
+    model: str = "tail",
     fap: Number = DEFAULT_FAP,
     clusters: TableLike | None = None,
     mask: TableLike | None = None,
@@ -55,7 +55,7 @@ def fit_thresholds(
 
     Examples
     --------
-    >>> thresholds = rsmcli.fit_thresholds(result.maps + result.null_maps, model="tail", fap=1e-3)
+    >>> thresholds = rsmcli.fit_thresholds(result.maps + result.null_maps, fap=1e-3)
     >>> thresholds["radius_px"].unit
     Unit("pix")
     """

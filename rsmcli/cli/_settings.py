@@ -86,7 +86,7 @@ PresetJointBands = Annotated[
 ]
 Model = Annotated[
     str,
-    Option(metavar="NAME", help="lognormal (the paper's), lognormal-log, tail (calibrated), f1 or first-fp."),
+    Option(metavar="NAME", help="tail (calibrated), lognormal (the paper's), lognormal-log, f1 or first-fp."),
 ]
 NoContrast = Annotated[bool, Option("--no-contrast", help="Skip the contrast curve.")]
 ThresholdFile = Annotated[Path, Option("--threshold", metavar="FILE", help="A table from `rsm threshold`.")]

@@ -15,7 +15,7 @@ def command(
     context: Context,
     maps: Annotated[list[Path], Argument(metavar="MAP...", help="Map files, reversed ones too.")],
     output: Output = None,
-    model: Model = "lognormal",
+    model: Model = "tail",
     fap: Fap = 3e-7,
     clusters: Annotated[
         Path | None, Option(metavar="FILE", help="A table with obs_id and cluster. Default: one cluster.")
@@ -35,7 +35,7 @@ def command(
 
     For one observation, give its reversed-angle map too.
 
-    Example: rsm threshold map.fits reversed.fits --model tail -o thresholds.csv
+    Example: rsm threshold map.fits reversed.fits -o thresholds.csv
     """
     from rsmcli.candidates.known import warn_if_unused
     from rsmcli.io.maps import read_maps

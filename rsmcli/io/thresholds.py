@@ -23,13 +23,16 @@ _COLUMNS = (
     "threshold",
     "model",
     "fap",
+    "measured_fap",
+    "measured_fap_high",
     "n_samples",
     "reachable",
 )
 _REQUIRED = ("band", "combo", "radius_px", "threshold")
 _FIT = (
-    "n_samples", "n_on_ring", "n_above", "shape", "location", "scale", "threshold_low", "threshold_high",
-    "verified_fap", "expected_false", "tail_start", "tail_share", "tail_shape", "tail_width", "tail_gaussian",
+    "n_samples", "n_on_ring", "n_above", "n_null", "n_null_above", "shape", "location", "scale",
+    "threshold_low", "threshold_high", "verified_fap", "expected_false", "tail_start", "tail_share",
+    "tail_shape", "tail_width", "tail_gaussian",
 )  # fmt: skip
 _MAX_RING = 10_000
 
@@ -46,12 +49,15 @@ def threshold_table(sets: Sequence[ThresholdSet]) -> Table:
         }
         record = provenance.record("thresholds", settings, provenance.digest(one.members))
         for (band, combo), curve in one.curves.items():
+            measured, high = curve.measured_fap
             shared = {
                 "cluster": one.cluster,
                 "band": band,
                 "combo": combo,
                 "model": curve.model,
                 "fap": curve.fap,
+                "measured_fap": float(f"{measured:.3g}"),
+                "measured_fap_high": float(f"{high:.3g}"),
             }
             columns = {
                 "radius_px": curve.rings,

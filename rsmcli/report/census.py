@@ -18,7 +18,8 @@ from rsmcli.sample.rows import FEATURES, Row
 
 OBJECT_COLUMNS = (
     "object", "star", "verdict", "basis", "n_epochs", "obs_id", "date", "candidate", *PLACE, "snr", "fap",
-    "fap_standing", "band", *BRIGHTNESS, "flux_scale", "sep_au", *MASS, "flags",
+    "fap_standing", "measured_fap", "measured_fap_high", "band", *BRIGHTNESS, "flux_scale", "sep_au", *MASS,
+    "flags",
 )  # fmt: skip
 
 
@@ -34,6 +35,7 @@ def object_row(one: SkyObject, at: Finding) -> Row:
         **{key: at.row.get(key, "") for key in ("obs_id", "date", "candidate", "snr", "fap")},
         **at.place,
         "fap_standing": fap_standing(at),
+        **{key: at.row[key] for key in ("measured_fap", "measured_fap_high")},
         **{key: band.get(key, "") for key in ("band", "flux_scale")},
         **{key: band.get(key, np.nan) for key in BRIGHTNESS},
         **{key: band.get(key, np.nan) if one.may_be_companion else np.nan for key in ("sep_au", *MASS)},

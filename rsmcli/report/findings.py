@@ -19,7 +19,10 @@ from rsmcli.sample.rows import Row
 PLACE = ("sep_mas", "sep_mas_err", "pa_deg", "pa_deg_err")
 BRIGHTNESS = ("contrast", "contrast_err", "delta_mag", "delta_mag_err")
 MASS = ("mass_mjup", "mass_mjup_low", "mass_mjup_high")
-_FOUND = ("sep_mas", "pa_deg", "x", "y", "score", "threshold", "fap", "verified_fap", "snr")
+_FOUND = (
+    "sep_mas", "pa_deg", "x", "y", "score", "threshold", "fap", "verified_fap", "measured_fap",
+    "measured_fap_high", "snr",
+)  # fmt: skip
 _VETTED = (
     "mjd", "chi2_background", "chi2_bound", "dof", "n_positions", "baseline_yr", "color", "color_err",
     "abs_mag_h2", "abs_mag_h2_err",

@@ -97,12 +97,19 @@ def fap_standing(one: Finding) -> str:
 
 def false_alarm(one: Finding) -> str:
     """Its FAP, and how far that can be trusted."""
+    rate = one.row["measured_fap"], one.row["measured_fap_high"]
+    on_nulls = f"; on the nulls, its threshold has a FAP of {rate_text(*rate)}" if is_known(rate[0]) else ""
     trust = {
         "verified": "which the samples bear out",
         "extrapolated": f"extrapolated from the {number(one.row['verified_fap'], '.1e')} that is verified",
-        "nominal": "which is nominal: no samples bear it out",
+        "nominal": f"which is nominal: no samples bear it out{on_nulls}",
     }.get(fap_standing(one))
     return f"FAP {fap_text(one.row['fap'])}, {trust}." if trust else "Its threshold states no FAP."
+
+
+def rate_text(rate: float, high: float) -> str:
+    """A measured FAP; its upper limit, if no sample passed."""
+    return f"< {number(high, '.1e')}" if rate == 0 else number(rate, ".1e")
 
 
 def fap_text(fap: float) -> str:

@@ -56,7 +56,7 @@ def mass(value: float, low: float, high: float) -> str:
 
 def count(n: float, noun: str) -> str:
     """Such as `1 star` and `1,200 stars`."""
-    return f"{n:,.0f} {noun}{'s' * (n != 1)}"
+    return f"{n:,.0f} {noun}{'' if n == 1 else 's'}"
 
 
 def listed(words: Iterable[str], last: str = "and") -> str:

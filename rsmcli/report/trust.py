@@ -13,7 +13,7 @@ from rsmcli.detection.maps import ScoreMap
 from rsmcli.errors import InputError
 from rsmcli.io.results import StoredMaps
 from rsmcli.report.charts import CYCLE, Axis, Chart, Series
-from rsmcli.thresholds.curve import ThresholdCurve
+from rsmcli.thresholds.curve import ThresholdCurve, measured_fap
 from rsmcli.thresholds.fitting import ThresholdSet
 from rsmcli.thresholds.registry import false_alarm_probability
 from rsmcli.thresholds.samples import sample_map
@@ -87,10 +87,6 @@ def _first(curve: ThresholdCurve, column: str) -> float:
     return float(curve.columns[column][0]) if column in curve.columns else np.nan
 
 
-def _total(curve: ThresholdCurve, column: str) -> float:
-    return float(curve.columns[column].sum()) if column in curve.columns else np.nan
-
-
 def threshold_rows(sets: Sequence[ThresholdSet]) -> list[dict[str, Any]]:
     """For each cluster and map: the claim, and the count of samples that bears on it."""
     return [
@@ -100,9 +96,11 @@ def threshold_rows(sets: Sequence[ThresholdSet]) -> list[dict[str, Any]]:
             "combo": combo,
             "model": curve.model,
             "fap": curve.fap,
-            "samples": _total(curve, "n_on_ring"),
-            "above": _total(curve, "n_above"),
-            "share": _total(curve, "n_above") / max(_total(curve, "n_on_ring"), 1),
+            "samples": curve.total("n_on_ring"),
+            "above": curve.total("n_above"),
+            "null_samples": curve.total("n_null"),
+            "null_above": curve.total("n_null_above"),
+            "measured_fap": curve.measured_fap,
             "verified_fap": _first(curve, "verified_fap"),
             "expected_false": _first(curve, "expected_false"),
             "blind_rings": int(np.count_nonzero(~curve.reachable)),
@@ -118,6 +116,8 @@ def claims(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     for model in dict.fromkeys(row["model"] for row in rows):
         own = [row for row in rows if row["model"] == model]
         worst = {key: np.max([row[key] for row in own]) for key in ("fap", "verified_fap", "expected_false")}
-        totals = {key: np.sum([row[key] for row in own]) for key in ("samples", "above", "blind_rings")}
-        found.append({"model": model, **worst, **totals})
+        counts = ("samples", "above", "null_samples", "null_above", "blind_rings")
+        totals = {key: sum(row[key] for row in own) for key in counts}
+        measured = measured_fap(totals["null_above"], totals["null_samples"])
+        found.append({"model": model, **worst, **totals, "measured_fap": measured})
     return found

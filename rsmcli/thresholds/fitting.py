@@ -57,6 +57,11 @@ class ThresholdSet:
                 line += f"; {false:.2g} false peaks are expected in a field"
                 line += f"; verified down to a FAP of {verified:.1e}"
                 line += ", extrapolated below" * bool(curve.fap < verified)
+            elif curve.total("n_null"):
+                rate, high = curve.measured_fap
+                line += f"; the FAP measured on the nulls is {rate:.2g} (95% upper limit {high:.2g})"
+            elif curve.model not in OWN_MODELS:
+                line += "; give a null map too, to have the FAP measured"
             lines.append(line)
         if any(curve.model.startswith("lognormal") for curve in self.curves.values()):
             lines.append("A log-normal's FAP is nominal: far more noise passes. --model tail is calibrated.")
@@ -123,12 +128,15 @@ def fit_thresholds(
 
 
 def _counted(curve: ThresholdCurve, samples: Samples) -> ThresholdCurve:
-    """The curve, with each ring's own samples and how many of them exceed it."""
-    ring, above = samples.elements.ring, samples.elements.score > curve.at(samples.elements.ring)
-    n_on_ring, n_above = (
-        np.bincount(r, minlength=samples.rings.stop)[curve.rings] for r in (ring, ring[above])
-    )
-    return replace(curve, columns={"n_on_ring": n_on_ring, "n_above": n_above, **curve.columns})
+    """The curve, with how many samples each ring has and how many exceed it: of all maps, and of nulls."""
+    noise = samples.elements
+    above, is_null = noise.score > curve.at(noise.ring), np.array(samples.is_null)[noise.map_index]
+    chosen = {"n_on_ring": np.s_[:], "n_above": above, "n_null": is_null, "n_null_above": is_null & above}
+    counts = {
+        name: np.bincount(noise.ring[which], minlength=samples.rings.stop)[curve.rings]
+        for name, which in chosen.items()
+    }
+    return replace(curve, columns={**counts, **curve.columns})
 
 
 def _warn_of_sources(label: str, model: str, group: Sequence[Sampled], sources: Points) -> None:

@@ -20,7 +20,8 @@ from rsmcli.thresholds.fitting import ThresholdSet, thresholds_for
 
 COLUMNS = (
     "obs_id", "star", "date", "candidate", "sep_mas", "pa_deg", "x", "y", "score", "threshold",
-    "n_maps", "maps", "partial", "fap", "verified_fap", "artefact_of", "snr", "flags",
+    "n_maps", "maps", "partial", "fap", "verified_fap", "measured_fap", "measured_fap_high",
+    "artefact_of", "snr", "flags",
 )  # fmt: skip
 
 
@@ -65,6 +66,7 @@ class Search:
         verified = [
             curve.columns["verified_fap"][0] for curve in self.curves if "verified_fap" in curve.columns
         ]
+        measured, high = np.max([curve.measured_fap for curve in self.curves], axis=0)
         return [
             {
                 "obs_id": identity.obs_id,
@@ -82,6 +84,8 @@ class Search:
                 "partial": not one.is_complete,
                 "fap": float(f"{one.weakest.fap:.3g}"),
                 "verified_fap": float(f"{max(verified):.3g}") if verified else None,
+                "measured_fap": float(f"{measured:.3g}"),
+                "measured_fap_high": float(f"{high:.3g}"),
                 "artefact_of": None if one.artefact_of is None else one.artefact_of + 1,
                 "snr": round(one.weakest.snr, 2),
                 "flags": " ".join(one.flags),
