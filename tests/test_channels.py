@@ -136,7 +136,7 @@ def test_references_deepen_the_channels(still):
 
 def test_without_wavelengths_the_bands_are_added_and_that_is_said(turning):
     bands = tuple(replace(band, wavelength_um=np.nan) for band in turning.bands[:2])
-    with pytest.warns(DataWarning, match="only added up.*--wavelengths"):
+    with pytest.warns(DataWarning, match="--wavelengths.*only added up"):
         assert prepare(replace(turning, bands=bands), TOGETHER).channels is None
 
 
@@ -218,3 +218,25 @@ def test_a_fit_that_ends_just_inside_the_first_ring_has_errors():
     (found,) = measure_spectra(field, [Source(10, 20.4, np.nan)], range(9, 30))
     for one in found.measurements:
         assert one.source.contrast == pytest.approx(5e-3, rel=0.02) and one.contrast_err > 0
+
+
+@pytest.mark.parametrize("order", [(1, 0), (2, 0, 1), (3, 5, 0, 4, 1, 2)])
+def test_the_order_of_the_channels_changes_no_result(order):
+    rising = with_planet(simulate(Scene(1, 8, 65, rotation_deg=40, channels=len(order))), 2e-4)[0]
+    blank = np.tile(np.indices((65, 65))[1] > 58, (8, 1, 1))  # in the reddest channel alone
+    red = replace(rising.bands[-1], cube=rising.bands[-1].cube * ~blank, blank=blank)
+    rising = replace(rising, bands=(*rising.bands[:-1], red))
+    mixed = replace(rising, bands=tuple(rising.bands[number] for number in order))
+    right, found = (Images.of(one, RINGS, spectra=()).channels for one in (rising, mixed))
+    np.testing.assert_allclose(found.snr, right.snr, atol=0.1)  # rounding alone moves it by 0.03
+    assert found.sources[0].contrasts == pytest.approx(right.sources[0].contrasts[[*order]], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"wavelength_um": np.nan}, "no distinct wavelengths"), ({"transmission": np.ones((61, 61))}, "mask")],
+)
+def test_the_warning_names_why_bands_are_only_added_up(change, cause):
+    both = simulate(Scene(1, 8, 61))
+    with pytest.warns(DataWarning, match=f"{cause}.*only added up"):
+        prepare(replace(both, bands=tuple(replace(band, **change) for band in both.bands)), TOGETHER, 1)

@@ -11,7 +11,7 @@ from rsmcli.api.choices import transmission_of
 from rsmcli.api.observations import Observation, shown
 from rsmcli.api.tables import TableLike, astropy_table, table_input
 from rsmcli.candidates.calibration import Calibration
-from rsmcli.detection.channels.bins import has_channels
+from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.errors import InputError, concerning
 from rsmcli.imaging.observation import warn_if_uncalibrated
 from rsmcli.io.thresholds import read_thresholds
@@ -140,8 +140,8 @@ def measure_covariances(
     >>> rsmcli.measure_covariances(both, {"sep_mas": 200, "pa_deg": 60})["1"].shape
     (2, 2)
     """
-    if not has_channels(observation):
-        raise InputError("a covariance needs bands of several wavelengths; give `rsm pack --wavelengths`")
+    if why := channels_obstacle(observation):
+        raise InputError(f"a covariance needs channels that are fitted together, but {why}")
     errors = Calibration(flux_error=flux_error)
     sources = _measured(observation, candidates, errors, transmission, max_sources, fixed, threads)
     warn_of_flux_scale(observation, sources.rows)

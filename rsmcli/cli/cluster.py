@@ -111,7 +111,7 @@ def _correlations(rows: Sequence["Row"]) -> list["Row"]:
         scales.append(observation.identity.pixel_scale_mas)
         if abs(scales[-1] / scales[0] - 1) > 0.01:
             raise InputError(f"--correlation compares pixels, but {label(row)} has another pixel scale")
-        frames.append(representative_frame(observation.bands[0]))
+        frames.append(representative_frame(observation.bluest))
     return correlation_rows(rows, frames)
 
 

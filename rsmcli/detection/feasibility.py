@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsmcli.detection.channels.bins import wavelengths_um
+from rsmcli.detection.channels.bins import channels_obstacle, wavelengths_um
 from rsmcli.detection.settings import Settings, has_models
 from rsmcli.errors import InputError, warn
 from rsmcli.imaging.geometry import radii, reach
@@ -23,9 +23,8 @@ def check_feasible(observation: Observation, settings: Settings) -> None:
     if (spectra := settings.spectra_for(observation)) is None or len(settings.techniques) > 1:
         check_separable(observation)
     if settings.spectra and spectra is None:
-        raise InputError(
-            "--spectrum needs tcov and --joint-bands, on bands whose wavelengths `rsm pack` was given"
-        )
+        why = channels_obstacle(observation) or "that takes tcov and --joint-bands"
+        raise InputError(f"--spectrum needs channels that are searched together, but {why}")
     for spectrum in settings.spectra:
         spectrum.at(wavelengths_um(observation))
     n_frames = len(observation.angles_deg)
@@ -61,7 +60,7 @@ def _size(observation: Observation, settings: Settings) -> float:
 
 def _frames(observation: Observation, settings: Settings, name: str) -> int:
     """How many frames a subtractor can learn from."""
-    return library_size(observation.bands[0], observation.angles_deg, settings.techniques[name])
+    return library_size(observation.bluest, observation.angles_deg, settings.techniques[name])
 
 
 def _library_problem(observation: Observation, settings: Settings, name: str) -> str:
@@ -98,7 +97,7 @@ def with_fewer_components(observation: Observation, settings: Settings) -> Setti
 
     References hold no source, so a target that leans on them keeps one for each.
     """
-    band, changes = observation.bands[0], {}
+    band, changes = observation.bluest, {}
     for name in settings.subtractors:
         count = _frames(observation, settings, name)
         if settings.techniques[name].components >= count and "components" in SUBTRACTORS[name].keys:

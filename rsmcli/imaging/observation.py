@@ -127,6 +127,11 @@ class Observation:
         return height, width
 
     @property
+    def bluest(self) -> Band:
+        """The band that stands for them all, whatever their order. Without wavelengths, it is the first."""
+        return min(self.bands, key=lambda band: band.wavelength_um)
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         """What the steps that made it said about the data."""
         return tuple(message for step in self.history for message in step.get("warnings", ()))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from rsmcli.detection.channels.bins import has_channels
+from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.errors import InputError, warn
 from rsmcli.imaging.observation import Identity, Observation
 from rsmcli.io import provenance
@@ -23,10 +23,8 @@ def check_can_write(path: Path, observation: Observation) -> None:
     """Refuse before anything is fitted."""
     if path.suffix not in (".fits", ".fit"):
         raise InputError(f"--covariance {path}: the file is FITS, so its name ends with .fits")
-    if not has_channels(observation):
-        raise InputError(
-            "--covariance needs bands of several wavelengths, which `rsm pack --wavelengths` records"
-        )
+    if why := channels_obstacle(observation):
+        raise InputError(f"--covariance needs channels that are fitted together, but {why}")
 
 
 def write_covariances(

@@ -34,7 +34,7 @@ def measure(observation: Observation, cuts: Cuts | None = None, pupil: Pupil | N
     The Strehl is the Data Centre's SRMEAN if there is one, as the paper's cut and clusters seem to be on its
     scale. Ours, which is lower, is `strehl_psf`.
     """
-    cuts, identity, band = cuts or Cuts(), observation.identity, observation.bands[0]
+    cuts, identity, band = cuts or Cuts(), observation.identity, observation.bluest
     bands, scale_mas = binned(observation).bands, identity.pixel_scale_mas
     is_cube = len(bands) < len(observation.bands)
     typical = bands if is_cube else bands[:1]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.detection.combinations import choose_combinations
 from rsmcli.detection.maps import ScoreMap
 from rsmcli.detection.nulls import Null
@@ -44,8 +45,8 @@ def prepare(
         and not prepared.channels
     ):
         warn(
-            f"{observation.identity.obs_id}: the bands have no distinct wavelengths, so their evidence is "
-            "only added up; with `rsm pack --wavelengths`, each would remove the others' speckles"
+            f"{observation.identity.obs_id}: {channels_obstacle(observation)}; so their evidence is only "
+            "added up, and none removes the others' speckles"
         )
     warn_of_wrong_sign(prepared.first_look, threads)
     if prepared.keeps_bright:
@@ -54,7 +55,7 @@ def prepare(
 
 
 def _warn_of_blank_rings(observation: Observation, settings: Settings) -> None:
-    if (blank := observation.bands[0].blank) is None:
+    if (blank := observation.bluest.blank) is None:
         return
     with_data = set(np.unique(radii(observation.shape).astype(int)[~blank.all(axis=0)]).tolist())
     if empty := [ring for ring in settings.rings(observation.shape) if ring not in with_data]:

@@ -62,7 +62,7 @@ def warn_if_off_centre(observation: Observation) -> None:
     for message in observation.warnings:
         if "the star seems to lie" in message:  # in pack's words, so that it is not told as two warnings
             return warn(message)
-    band = observation.bands[0]
+    band = observation.bluest
     if (offset := star_offset(band)) is None:
         return
     if (distance_px := np.hypot(*offset)) > max(_OFF_CENTRE_PX, _OFF_CENTRE_FWHM * band.fwhm_px):

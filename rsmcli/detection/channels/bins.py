@@ -17,11 +17,19 @@ def wavelengths_um(observation: Observation) -> np.ndarray:
     return np.array([band.wavelength_um for band in observation.bands])
 
 
+def channels_obstacle(observation: Observation) -> str:
+    """Why its bands' speckles cannot be put on one grid; empty if they can."""
+    if any(band.transmission is not None for band in observation.bands):
+        return "the bands have a mask's transmission, which does not scale with the wavelength"
+    known = wavelengths_um(observation)
+    if not known.max() >= _LEAST_SPAN * known.min():
+        return "the bands have no distinct wavelengths, which `rsm pack --wavelengths` records"
+    return ""
+
+
 def has_channels(observation: Observation) -> bool:
     """Whether its bands' speckles can be put on one grid."""
-    known = wavelengths_um(observation)
-    is_masked = any(band.transmission is not None for band in observation.bands)
-    return bool(known.max() >= _LEAST_SPAN * known.min()) and not is_masked
+    return not channels_obstacle(observation)
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,7 @@ class Equations:
     def of(cls, joint: Joint, source: Spectral, held: bool) -> "Equations":
         """At the source's present values."""
         observation = joint.stack.grid.observation
-        shift_px, bins = _SHIFT_FWHM * observation.bands[0].fwhm_px, Bins(observation)
+        shift_px, bins = _SHIFT_FWHM * observation.bluest.fwhm_px, Bins(observation)
         steps = shift_px * np.array([0] if held else [0, 1, -1, 2, -2, 1j, -1j, 2j, -2j])
         on, *beside = joint.responses(source, steps)
         # A faint source's own spectrum is mostly noise, and would pull it to wherever that noise fits.
@@ -122,7 +122,7 @@ def _moved(source: Spectral, move_px: complex) -> Spectral:
 
 def _step(joint: Joint, held: bool, pair: tuple[_Step, Spectral]) -> _Step:
     last, start = pair
-    source, fwhm_px = last.source, joint.stack.grid.observation.bands[0].fwhm_px
+    source, fwhm_px = last.source, joint.stack.grid.observation.bluest.fwhm_px
     given_up = _Step(start, 0 * last.change, is_settled=True, least_weight=np.inf)
     if start.radius_px > joint.stack.grid.field_px - _RIM_FWHM * fwhm_px:
         return given_up
@@ -172,7 +172,7 @@ def first_guess(observation: Observation, place: Source) -> Spectral:
 def refined(grid: Grid, starts: Sequence[Spectral], threads: int = 1, held: bool = False) -> list[Spectral]:
     """Step all sources towards their best fits, learning the noise anew each time."""
     steps = [_Step(one, 0 * one.contrasts) for one in starts]
-    furthest = max((one.radius_px for one in starts), default=0) + 4 * grid.observation.bands[0].fwhm_px
+    furthest = max((one.radius_px for one in starts), default=0) + 4 * grid.observation.bluest.fwhm_px
     near = replace(grid, rings=range(grid.rings.start, min(int(furthest), grid.rings.stop)))
     for _ in range(_MAX_STEPS):
         if all(step.is_settled for step in steps):

@@ -174,10 +174,8 @@ def _inverse_noise(stack: Stack, values: np.ndarray) -> np.ndarray:
     It is the noise that is left in the bluest channel once a neighbour is taken from it.
     """
     zooms = stack.grid.zooms
-    first, second = (
-        values[:, zooms.argmin()],
-        values[:, np.abs(zooms / zooms.min() - _APART).argmin() or zooms.argmax()],
-    )
+    bluest, neighbour = zooms.argmin(), np.abs(zooms / zooms.min() - _APART).argmin()
+    first, second = values[:, bluest], values[:, zooms.argmax() if neighbour == bluest else neighbour]
     steps = [
         np.diff(one[: len(stack.angles_deg)], axis=0) if len(stack.angles_deg) > 1 else one
         for one in (first, second)

@@ -42,7 +42,7 @@ class Spectral:
 
 def field_px(observation: Observation) -> int:
     """The radius out to which the frames hold data nearly all round."""
-    shape, blank = observation.shape, observation.bands[0].blank
+    shape, blank = observation.shape, observation.bluest.blank
     if blank is None:
         return reach(shape)
     ring = radii(shape).astype(int).ravel()
@@ -112,20 +112,23 @@ class Grid:
         needed = (self.whole or self).needed
         # Only the same frames of another star show the same speckles in all channels.
         borrows = len({band.references and band.references.stars for band in bands}) == 1
-        usable, peaks, values = np.ones((size, size), bool), [], np.empty(0, np.float32)
-        for number, (band, zoom, cover) in enumerate(zip(bands, self.zooms, self.covers, strict=True)):
-            band = replace(band, fwhm_px=bands[0].fwhm_px, references=band.references if borrows else None)
+        usable, peaks, values = np.ones((size, size), bool), np.empty(len(bands)), np.empty(0, np.float32)
+        for number in np.argsort(self.zooms, kind="stable").tolist():
+            band, zoom, cover = bands[number], self.zooms[number], self.covers[number]
+            band = replace(
+                band, fwhm_px=self.observation.bluest.fwhm_px, references=band.references if borrows else None
+            )
             sources = [one.within(number) for one in added]
             own = Planes.of(band, angles_deg, needed, sources, keep_mean=True, within=self.needed.stop)
             if not own.usable.all():
                 own = replace(own, values=leveller(own.usable.astype(np.float32), own.fwhm_px)(own.values))
                 usable &= (shrunk(own.usable.astype(np.float32), zoom, self.half) > 0.5) | (cover < 1)
-            if not number:
+            if not values.size:
                 values = np.empty((len(own.values), len(bands), size, size), np.float32)
             small = shrunk(own.values, zoom, self.half)
             unit = _photon_noise(small, (cover == 1) & usable)
             np.multiply(small, cover / unit, out=values[:, number])
-            peaks.append(own.peak * self.psfs[number].max() / band.psf.max() / unit)
+            peaks[number] = own.peak * self.psfs[number].max() / band.psf.max() / unit
         psf = np.mean(self.psfs / self.psfs.max(axis=(1, 2), keepdims=True), axis=0)
         first = int(self.rings.start / self.zooms.max())
         planes = Planes(
@@ -133,7 +136,7 @@ class Grid:
             usable & (self.covers.max(axis=0) > 0), None, psf, 1.0, self.fwhm_px, range(first, self.half),
             (size, size), None,
         )  # fmt: skip
-        return Stack(self, planes, own.angles_deg, np.array(peaks))
+        return Stack(self, planes, own.angles_deg, peaks)
 
 
 def _photon_noise(planes: np.ndarray, where: np.ndarray) -> np.float32:
