@@ -147,6 +147,10 @@ def test_from_a_survey_to_its_frequency(sensitivity, rsm):
     none = occurrence(header + "A,30,5,background\nA,30,20,\nA,60,5,\n")
     assert (none["frequency"], float(none["frequency_high"])) == ("", pytest.approx(1 - 0.05**0.5, abs=1e-3))
     assert "line 2: it lacks" in occurrence(header + "A,30,,\n", code=2)
+    bands = "star,obs_id,candidate,sep_au,mass_mjup,contrast\nA,o,1,30,5,1e-5\n"
+    for other in ("A,o,1,30,,-2e-6\n", "A,o,1,30,,2e-6\n", "light,p,1,30,,-2e-6\n"):
+        assert occurrence(bands + other)["n_detections"] == "1"
+    assert "line 3: it lacks" in occurrence(bands + "A,o,2,30,,2e-6\n", code=2)
     assert "no sensitivity" in occurrence("star\nageless\n", code=2)
     assert "is zero" in occurrence("star\nlight\n", code=2)
     assert "beyond the map" in occurrence("star\n", "--sma", "10,50", code=2)

@@ -9,7 +9,7 @@ from rsmcli.population.occurrence import Box
 
 _COLUMNS = (
     "sma_au", "sep_au", "mass_mjup", "mass_mjup_low", "mass_mjup_high", "flags", "false_positive",
-    "motion_verdict", "cmd_verdict",
+    "motion_verdict", "cmd_verdict", "contrast", "obs_id", "candidate", "object",
 )  # fmt: skip
 
 
@@ -34,13 +34,27 @@ def stars_with_companions(path: TableInput, box: Box) -> list[str]:
         low, high = (np.where(np.isnan(mass), end, mass) for end in (low, high))
         counted &= ~((place < box.sma_au[0]) | (place > box.sma_au[1]))
         counted &= ~((high < box.mass_mjup[0]) | (low > box.mass_mjup[1]))
-        for index in np.flatnonzero(counted & np.isnan(place + mass)).tolist():
-            raise InputError(
-                f"{table.where(index)}: it lacks {axis} or mass_mjup; fill it in, or remove the row"
-            )
+        undecided, sources = counted & np.isnan(place + mass), _sources(table)
+        decided = {sources[index] for index in np.flatnonzero(~undecided)}
+        # A band with no flux shows no companion, and one with no mass leaves the others to decide.
+        for index in np.flatnonzero(undecided & ~(table.numbers("contrast", True) <= 0)).tolist():
+            if sources[index] not in decided:
+                raise InputError(
+                    f"{table.where(index)}: it lacks {axis} or mass_mjup; fill it in, or remove the row"
+                )
+        counted &= ~undecided
     if "sep_au" in columns and "sma_au" not in columns and len(table):
         warn(f"{table.name}: it has no sma_au, so the projected sep_au stands for it")
     return list(dict.fromkeys(stars[index] for index in np.flatnonzero(counted)))
+
+
+def _sources(table: Table) -> list[object]:
+    """By row: what it shares with the other bands and epochs of its source."""
+    columns = zip(*map(table.texts, ("star", "object", "obs_id", "candidate")), strict=True)
+    return [
+        (star, name) if name else (star, obs_id, candidate) if candidate else index
+        for index, (star, name, obs_id, candidate) in enumerate(columns)
+    ]
 
 
 def _rejected(table: Table) -> np.ndarray:
