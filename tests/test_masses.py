@@ -15,6 +15,7 @@ from rsmcli.io.isochrones import read_isochrones
 from rsmcli.io.tables import table_of
 from rsmcli.population.isochrones import Isochrone, Isochrones
 from rsmcli.population.masses import mass_of
+from rsmcli.sample.names import star_key
 from rsmcli.workflows.masses import mass_cells
 
 MASSES = np.array([1.0, 2, 5, 10, 20, 50])
@@ -165,3 +166,14 @@ def test_the_command(rsm):
     # The joint limit holds for a planet that reaches it in its fainter band.
     assert float(joint["mass_mjup"]) == pytest.approx(7 * 10 ** (1 / 6), rel=1e-3)
     assert (joint["mass_model"], template["mass_mjup"]) == ("model.csv h2+h", "")
+
+
+@pytest.mark.parametrize("errors", [{"age_myr_err": 30}, {"age_myr_low": 0, "age_myr_high": 60}])
+def test_an_age_whose_error_reaches_zero_has_a_mass(errors):
+    host = Host("A", parallax_mas=100, age_myr=30, magnitudes={"h2": 0.0}, **errors)
+    table = table_of("t", ["star", "band", "contrast"], [{"star": "A", "band": "H2", "contrast": 1e-5}])
+    (row,) = mass_cells(table, Hosts({star_key("A"): host}), MODEL)
+    ages = np.random.default_rng(0).normal(30, 30, 10**5)
+    youngest = np.quantile(ages[(ages > 0) & (ages < 30)], 1 - 0.6827)
+    ratios = [row[key] / row["mass_mjup"] for key in ("mass_mjup_low", "mass_mjup_high")]
+    assert ratios == pytest.approx([(youngest / 30) ** 0.5, 2**0.5], rel=0.02)

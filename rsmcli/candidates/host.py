@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rsmcli.errors import InputError
 
 YEAR_DAYS = 365.25
 _J2000_MJD = 51544.5
+_ONE_SIGMA = math.erf(0.5**0.5)  # 68%
 _KMS_PER_AU_YR = 4.74
 # Across the sky. One star in 50 000 is slower, if speeds spread by 30 km/s; the Galaxy holds none faster.
 _SPEEDS_KMS = (0.2, 2000.0)
@@ -70,12 +72,16 @@ class Host:
 
     @property
     def age_range_myr(self) -> tuple[float, float]:
-        """The ends of the age's 68% interval: as they are given, else by its error, else the age itself."""
-        error = 0.0 if math.isnan(self.age_myr_err) else self.age_myr_err
-        return (
-            self.age_myr - error if math.isnan(self.age_myr_low) else self.age_myr_low,
-            self.age_myr + error if math.isnan(self.age_myr_high) else self.age_myr_high,
-        )
+        """The ends of the age's 68% interval: as they are given, else by its error, else the age itself.
+
+        No age is negative, so an error below the age, or a lower end of 0, stands for a Gaussian cut at 0.
+        """
+        age, low, error = self.age_myr, self.age_myr_low, float(np.nan_to_num(self.age_myr_err))
+        if not low > 0:
+            below = error if math.isnan(low) else age - low
+            younger = NormalDist(age, below) if below > 0 and age > 0 else None
+            low = younger.inv_cdf(0.5 - _ONE_SIGMA * (0.5 - younger.cdf(0))) if younger else age - below
+        return low, age + error if math.isnan(self.age_myr_high) else self.age_myr_high
 
     def lacks(self, *names: str) -> str:
         """Why these values cannot be used; empty if they can."""
