@@ -152,7 +152,7 @@ def test_a_covariance_file_for_each_source_and_its_spectrum_drawn(rsm, cube):
     assert [path.name for path in Path().glob("cov*")] == ["cov_1.fits"]
     errors = np.array([float(row["contrast_err"]) for row in rows(Path("sources.csv"))[:6]])
     with fits.open("cov_1.fits") as hdus:
-        correlation = next(hdu.data for hdu in hdus if np.ndim(hdu.data) == 2)  # as species looks for it
+        correlation = hdus[0].data  # where species looks for it
         assert (np.diag(correlation) == 1).all() and correlation.min() > 0.8  # the star's flux is shared
         assert correlation * np.outer(errors, errors) == pytest.approx(hdus["covariance"].data, rel=0.02)
         assert hdus["contrast"].data == pytest.approx(CONTRASTS, rel=0.1)

@@ -1,7 +1,8 @@
 """The covariance of a source's contrasts between channels: FITS, with a file for each source.
 
-`species` takes the first square image of a file. If that has ones on its diagonal, it multiplies it by the
-errors of the spectrum that comes with it. So the correlation is first, and serves a spectrum in any unit.
+`species` needs data in every HDU, and takes the first square image. If that has ones on its diagonal, it
+multiplies it by the errors of the spectrum that comes with it, which may hold no NaN. So the primary HDU
+holds the correlation of the channels that were measured, and serves a spectrum in any unit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -57,7 +58,9 @@ def write_covariances(
         )
     for label, own in paths.items():
         extensions = _extensions([row for row in rows if row["candidate"] == label], covariances[label])
-        write_sky_images(own, identity, {**record, "kind": "covariance", "candidate": label}, extensions)
+        measured = np.isfinite(np.diag(covariances[label]))
+        about = {**record, "kind": "covariance", "candidate": label}
+        write_sky_images(own, identity, about, extensions, extensions[0].data[np.ix_(measured, measured)])
     return [*paths.values()]
 
 

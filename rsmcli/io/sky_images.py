@@ -20,10 +20,14 @@ _MAS_PER_DEG = 3.6e6
 
 
 def write_sky_images(
-    path: Path | None, identity: Identity, record: provenance.Provenance, images: Sequence[fits.ImageHDU]
+    path: Path | None,
+    identity: Identity,
+    record: provenance.Provenance,
+    images: Sequence[fits.ImageHDU],
+    primary_data: np.ndarray | None = None,
 ) -> None:
     """Write the images after a primary header that says what they are."""
-    primary = fits.PrimaryHDU()
+    primary = fits.PrimaryHDU(primary_data)
     known = {key: value for key, value in asdict(identity).items() if value is not None}
     text = provenance.to_json({**record, "identity": known, "images": len(images)})
     # A header is ASCII, and drops blanks where a long value is folded; JSON escapes get round both.
