@@ -41,7 +41,7 @@ _MODULES = {
     "api.tuning": "optimize",
     "api.search": "fit_thresholds find_candidates",
     "api.measuring": "characterize remove_sources measure_covariances measure_contrast",
-    "api.vetting": "link_sources judge_motion classify_colors",
+    "api.vetting": "link_sources to_orbitize judge_motion classify_colors",
     "api.population": "estimate_masses map_sensitivity estimate_occurrence",
     "api.stacking": "stack_nights",
     "api.simulation": "simulate Scene inject Planet",
@@ -84,6 +84,7 @@ if TYPE_CHECKING:
     from rsmcli.api.vetting import classify_colors as classify_colors
     from rsmcli.api.vetting import judge_motion as judge_motion
     from rsmcli.api.vetting import link_sources as link_sources
+    from rsmcli.api.vetting import to_orbitize as to_orbitize
     from rsmcli.errors import DataWarning as DataWarning
     from rsmcli.errors import InputError as InputError
 else:

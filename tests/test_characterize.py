@@ -115,7 +115,7 @@ def test_the_command_writes_every_file_and_passes_over_bad_rows(characterize, sm
         assert cause in row["note"]
         assert bool(row["contrast"]) == bool(row["sep_mas_err"]) == (not cause)
     (position,) = rows_of((tmp_path / "o.csv").read_bytes())
-    assert (float(position["epoch"]), position["object"]) == (58849, "2")
+    assert (float(position["epoch"]), position["object"], position["label"]) == (58849, "1", "2")
     assert [float(position["sep"]), float(position["pa"])] == pytest.approx([300, 70], rel=0.005)
     left = read_observation(tmp_path / "r.h5").bands[0].cube - small.bands[0].cube
     assert np.abs(left).max() < 0.05 * 3e-4 * small.bands[0].psf.max()

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from astropy.table import Table
 from astropy.time import Time
 
+import rsmcli
 from rsmcli.candidates.host import Host
 from rsmcli.io.hosts import read_hosts
 from rsmcli.io.sightings import read_contrast_table, read_sources
@@ -214,3 +216,31 @@ def test_flags_follow_a_source_and_a_disc_is_not_counted_as_bound(rsm, link):
     total = rows(rsm("summarize", "-", stdin=vetted.out))[-1]
     counts = [total[f"n_{name}"] for name in ("signals", "extended", "bright", "flagged", "bound")]
     assert counts == ["6", "3", "2", "3", "3"]
+
+
+def test_orbitize_gets_every_epoch_of_each_real_object_numbered_from_1(link):
+    found = source("blip", 0, (-600, 100))
+    for epoch in range(3):
+        found += source("b", epoch, (300, 400)) + source("c", epoch, (0, -800))
+    link(found, [row for epoch in range(3) for row in curve(epoch)], "--orbitize", "o.csv", "-o", "l.csv")
+    written = Table.read("o.csv")
+    assert written["object"].tolist() == [1, 1, 1, 2, 2, 2]
+    assert written["epoch"].tolist() == pytest.approx([*Time(DATES).mjd] * 2)
+    assert written["sep"].tolist() == pytest.approx([500] * 3 + [800] * 3, abs=0.1)
+    linked = rsmcli.read_table("l.csv")
+    assert set(written["label"][:3]) == set(linked["object"][linked["candidate"] == "b"])
+    in_python = rsmcli.to_orbitize(linked)
+    assert all(in_python[name].tolist() == written[name].tolist() for name in in_python.colnames)
+
+
+def test_orbitize_gets_a_file_for_each_star_and_no_position_without_errors(link):
+    other = [row | {"obs_id": "p", "sep_mas_err": ""} for row in source("b", 1, (0, 200), star="HD 2")]
+    found = source("b", 0, (300, 400)) + other
+    assert "--position-error" in link(found, (), "--orbitize", "o.csv").err
+    assert len(rsmcli.read_table("o.csv")) == 1
+    link(found, (), "--orbitize", "o.csv", "--position-error", 2, "-o", "l.csv")
+    (row,) = Table.read("o_HD_2.csv")
+    assert (row["object"], row["sep_err"]) == (1, 2)
+    assert len(rsmcli.to_orbitize("l.csv", star="hd2", position_error_mas=2)) == 1
+    with pytest.raises(rsmcli.InputError, match="choose one"):
+        rsmcli.to_orbitize("l.csv", position_error_mas=2)

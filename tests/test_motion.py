@@ -11,7 +11,8 @@ from rsmcli.candidates.host import Host, background_track
 from rsmcli.candidates.motion import judge_motion
 from rsmcli.candidates.tracks import Assumptions, Gravity, fit_still
 from rsmcli.io import provenance
-from rsmcli.io.orbitize import orbitize_positions, write_orbitize
+from rsmcli.io.orbitize import orbitize_positions, orbitize_tables, write_orbitize
+from rsmcli.io.tables import table_of
 from rsmcli.workflows.proper_motion import read_astrometry
 from validation.vetting import PUBLISHED, field_star, orbit, simulated_verdicts, track_error_mas
 
@@ -114,6 +115,8 @@ def test_an_object_that_cannot_be_tested_says_why_and_the_rest_go_on(rsm):
         "epoch,object,raoff,raoff_err,decoff,decoff_err\n2457000.5,1,500,3,0,5\n",
         "epoch,object,quant1,quant1_err,quant2,quant2_err,quant_type\n57000,1,500,3,0,5,radec\n57001,1,3,1,nan,nan,rv\n",
         "epoch,object,quant1,quant1_err,quant2,quant2_err,quant_type\n57000,1,500,3,90,0.573,seppa\n",
+        "epoch,object,sep,sep_err,pa,pa_err,brightness\n57000,1,500,3,90,0.573,\n57001,1,,,,,1e-9\n",
+        "epoch,object,quant1,quant1_err,quant2,quant2_err,quant_type\n57000,1,500,3,0,5,radec\n57001,1,1e-9,1e-10,,,brightness\n",
     ],
 )
 def test_every_layout_of_orbitize_gives_the_same_position(tmp_path, text):
@@ -132,10 +135,18 @@ def test_what_we_write_for_orbitize_has_a_row_per_candidate(tmp_path):
         "pa_deg_err": 0.4,
     }
     sources = [common | {"band": "H2", "pa_deg": 359.9}, common | {"band": "H3", "pa_deg": 0.3}]
-    write_orbitize(tmp_path / "o.csv", sources, provenance.record("orbitize", {"a": [1, 2]}, ""))
+    tables = orbitize_tables(table_of("t", sources[0], sources))
+    write_orbitize(tmp_path / "o.csv", tables, provenance.record("orbitize", {"a": [1, 2]}, ""))
     (row,) = astropy_ascii.read(tmp_path / "o.csv")  # as orbitize! reads it
-    assert list(row)[:6] == pytest.approx([51544.5, 2, 500, 3, 0.1, 0.4], abs=0.01)
-    assert isinstance(row["object"], np.integer)
+    assert list(row)[:6] == pytest.approx([51544.5, 1, 500, 3, 0.1, 0.4], abs=0.01)
+    assert isinstance(row["object"], np.integer) and row["label"] == 2
+
+
+def test_offsets_far_from_the_host_are_a_source_even_as_object_0(rsm, data):
+    host = ("--ra", 271.3186, "--dec", -28.6861, "--parallax", 17.4, "--pmra", 30.6, "--pmdec", -86.65)
+    done = rsm("motion", data / "astrometry" / "hd165054.csv", *host)
+    assert {row["object"]: row["motion_verdict"] for row in rows(done)} == dict.fromkeys("01", "background")
+    assert "object 0 is the host" in done.err
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from rsmcli.io import provenance, tables
 from rsmcli.io.derived import stacked
 from rsmcli.io.hosts import read_hosts
 from rsmcli.io.isochrones import read_isochrones
-from rsmcli.io.orbitize import write_orbitize
+from rsmcli.io.orbitize import orbitize_tables, write_orbitize
 from rsmcli.io.photometry import read_region
 from rsmcli.io.positions import read_positions
 from rsmcli.io.samples import read_sample
@@ -321,5 +321,5 @@ def test_orbitize_gets_whole_numbers_for_objects():
         "pa_deg": 9,
         "pa_deg_err": 1,
     }
-    write_orbitize(Path("t.ecsv"), [row], RECORD)
-    assert Table.read("t.ecsv")["object"].tolist() == [2]
+    write_orbitize(Path("t.ecsv"), orbitize_tables(table_of("t", row, [row])), RECORD)
+    assert Table.read("t.ecsv")["object"].tolist() == [1]

@@ -9,13 +9,15 @@ from rsmcli.api.calls import public, warn_if_idle
 from rsmcli.api.tables import TableLike, Tables, astropy_table, optional_input, table_input, table_inputs
 from rsmcli.candidates.colors import APPROXIMATE_REGION
 from rsmcli.candidates.tracks import Assumptions
-from rsmcli.errors import InputError
+from rsmcli.errors import InputError, unknown
 from rsmcli.io import provenance
 from rsmcli.io.hosts import read_hosts
+from rsmcli.io.orbitize import orbitize_tables
 from rsmcli.io.photometry import read_photometry_table, read_region
 from rsmcli.io.samples import read_sample, with_obs_ids
 from rsmcli.io.sightings import read_contrast_table, read_sources
 from rsmcli.io.visits import listed_visit
+from rsmcli.sample.names import star_key
 from rsmcli.workflows import linking, proper_motion
 from rsmcli.workflows.color_magnitude import classification_record, classify_sources
 from rsmcli.workflows.idle import IDLE_WITHOUT_HOSTS
@@ -75,6 +77,41 @@ def link_sources(
     linking.warn_of_empty_tables(tables, curves, searched)
     table, _ = linking.link_sources(tables, stars, curves, assumptions, searched)
     return astropy_table(table.stamped(linking.link_record(tables, stars, curves, assumptions, searched)))
+
+
+@public
+def to_orbitize(table: TableLike, *, star: str = "", position_error_mas: Number | None = None) -> Table:
+    """Give one star's positions at all epochs in the layout of orbitize!: `rsm link --orbitize`.
+
+    Parameters
+    ----------
+    table
+        From `link_sources`, or from `characterize`. False positives are left out.
+    star
+        Which one, if the table has several.
+    position_error_mas
+        As in `link_sources`.
+
+    Returns
+    -------
+    astropy.table.Table
+        A row for each object and epoch. `object` counts from 1, and `label` is its name in `table`.
+
+    Examples
+    --------
+    >>> rsmcli.to_orbitize(result.sources)["object"].tolist()
+    [1]
+    """
+    sources = read_sources(table_input("table", table))
+    stars = orbitize_tables(sources, Assumptions(position_error_mas=position_error_mas).position_error_mas)
+    if not stars:
+        raise InputError("`table` holds no position that orbitize! can use")
+    chosen = [own for name, own in stars.items() if not star or star_key(name) == star_key(star)]
+    if not chosen:
+        raise unknown("star", star, stars)
+    if len(chosen) > 1:
+        raise InputError(f"`table` has several stars ({', '.join(stars)}); choose one with `star`")
+    return astropy_table(chosen[0])
 
 
 @public

@@ -61,7 +61,9 @@ def command(
     from rsmcli.candidates.calibration import Calibration
     from rsmcli.io.covariances import check_can_write, write_covariances
     from rsmcli.io.observations import read_observation, write_observation
-    from rsmcli.io.orbitize import write_orbitize
+    from rsmcli.io.orbitize import orbitize_tables, write_orbitize
+    from rsmcli.io.sightings import SOURCE_COLUMNS
+    from rsmcli.io.tables import table_of
     from rsmcli.io.transmission import read_transmission
     from rsmcli.workflows.idle import IDLE_WHEN_FIXED
     from rsmcli.workflows.measuring import warn_of_flux_scale
@@ -95,7 +97,8 @@ def command(
     if removed:
         write_observation(removed, sources.removed)
     if orbitize:
-        write_orbitize(orbitize, sources.located, sources.record)
+        located = table_of("the sources", SOURCE_COLUMNS, sources.located)
+        write_orbitize(orbitize, orbitize_tables(located), sources.record)
     if covariance:
         taken = (obs, candidates, transmission, output, removed, orbitize)
         for path in write_covariances(

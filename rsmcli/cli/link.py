@@ -7,8 +7,10 @@ from typer import Argument, Context, Option
 
 from rsmcli.cli._console import say
 from rsmcli.cli._idle import warn_if_idle
-from rsmcli.cli._options import Output, Plot
+from rsmcli.cli._options import Output, Plot, Writes
 from rsmcli.cli._vetting import FieldMotion, HostMass, HostsFile, PositionError
+from rsmcli.errors import InputError
+from rsmcli.io.streams import STANDARD
 
 
 def command(
@@ -31,6 +33,13 @@ def command(
     host_mass: HostMass = None,
     field_motion: FieldMotion = 5.0,
     position_error: PositionError = None,
+    orbitize: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Write all epochs in orbitize!'s layout; FILE_STAR.csv, … for several stars."
+        ),
+        Writes.TEXT,
+    ] = None,
     output: Output = None,
     plot: Plot = None,
 ) -> None:
@@ -44,6 +53,7 @@ def command(
     from rsmcli.candidates.flags import doubts
     from rsmcli.candidates.tracks import Assumptions
     from rsmcli.io.hosts import read_hosts
+    from rsmcli.io.orbitize import orbitize_tables, write_orbitize
     from rsmcli.io.samples import read_sample, with_obs_ids
     from rsmcli.io.sightings import read_contrast_table, read_sources
     from rsmcli.io.tables import write_table
@@ -51,6 +61,8 @@ def command(
     from rsmcli.workflows.idle import IDLE_WITHOUT_HOSTS
     from rsmcli.workflows.linking import link_record, link_sources, warn_of_empty_tables
 
+    if orbitize == STANDARD:
+        raise InputError("--orbitize takes a file's name, not -")
     assumptions = Assumptions(host_mass, field_motion, position_error)
     tables, curves = [*map(read_sources, sources)], [*map(read_contrast_table, contrast or ())]
     stars = read_hosts(hosts)
@@ -59,7 +71,10 @@ def command(
         warn_if_idle(context, IDLE_WITHOUT_HOSTS)
     warn_of_empty_tables(tables, curves, searched)
     table, objects = link_sources(tables, stars, curves, assumptions, searched)
-    write_table(output, table, link_record(tables, stars, curves, assumptions, searched))
+    write_table(output, table, record := link_record(tables, stars, curves, assumptions, searched))
+    if orbitize:
+        taken = (*sources, *(contrast or ()), hosts, observations, output)
+        write_orbitize(orbitize, orbitize_tables(table, position_error), record, taken)
     again, false = (
         sum(len(each.positions) > 1 for each in objects),
         sum(bool(o.false_positive) for o in objects),

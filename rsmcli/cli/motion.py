@@ -72,7 +72,7 @@ def command(
     if unused := sorted(set(range(len(astrometry))) - {row for each in tested for row in each.rows}):
         say(
             f"{len(unused)} row(s), from {astrometry.places[unused[0]]}, hold no source's position: they are "
-            "radial velocities, the host's own offsets, or not fitted."
+            "radial velocities, brightnesses, the host's own offsets, or not fitted."
         )
     warn_of_untested(tested)
     say(f"objects: {tally(each.motion.verdict for each in tested if not doubts(each.flags))}")

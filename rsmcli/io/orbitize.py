@@ -1,29 +1,29 @@
 """Astrometry in the CSV layouts of orbitize!: named columns, or `quant1` and `quant2` with a `quant_type`."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import astropy.table
 import astropy.units as u
 import numpy as np
 
 from rsmcli.candidates.astrometry import Position, from_offsets, from_polar
-from rsmcli.errors import InputError, concerning, unknown
-from rsmcli.io.cells import spelt_values
+from rsmcli.errors import InputError, concerning, unknown, warn
+from rsmcli.io.names import file_name
 from rsmcli.io.provenance import Provenance
-from rsmcli.io.sightings import POSITION_COLUMNS, SOURCE_COLUMNS, dates_mjd, sightings
+from rsmcli.io.sightings import POSITION_COLUMNS, dates_mjd, sightings
 from rsmcli.io.tables import Table, table_of, write_table
-from rsmcli.io.units import check_separation, expected_unit
+from rsmcli.io.units import MIN_SEP_MAS, check_separation, expected_unit
 
 _NAMED = {
     "radec": ("raoff", "raoff_err", "decoff", "decoff_err", "radec_corr"),
     "seppa": ("sep", "sep_err", "pa", "pa_err", "seppa_corr"),
 }
 _QUANTITIES = ("quant1", "quant1_err", "quant2", "quant2_err", "quant12_corr")
-_NUMBERS = (*_NAMED["radec"], *_NAMED["seppa"], *_QUANTITIES, "rv")
+_NO_POSITION = ("rv", "brightness")
+_NUMBERS = (*_NAMED["radec"], *_NAMED["seppa"], *_QUANTITIES, *_NO_POSITION)
 ORBITIZE_COLUMNS = ("epoch", "object", "quant_type", *_NUMBERS)
 _POLAR = _NAMED["seppa"][:4]
 _MIN_ERROR_MAS = 0.01  # the best interferometric positions are several times worse
@@ -41,25 +41,34 @@ def with_orbitize_names(table: Table) -> Table:
 def orbitize_positions(table: Table) -> dict[int, Position]:
     """The position in each row that has one.
 
-    Radial velocities have none. Nor have the offsets in RA and Dec of object 0, which to orbitize! are the
-    host's own path across the sky. A separation can only be a source's, whatever its number.
+    Radial velocities and brightnesses have none. To orbitize!, the offsets in RA and Dec of object 0 are the
+    host's own. But other programs number sources from 0, so those are a source's if they all lie where one
+    can be imaged.
     """
     kinds = [kind.lower() for kind in table.texts("quant_type")]
     for index, kind in enumerate(kinds):
-        if kind not in ("", "rv", *_NAMED):
+        if kind not in ("", *_NAMED, *_NO_POSITION):
             with concerning(table.where(index)):
-                raise unknown("quant_type", kind, [*_NAMED, "rv"])
+                raise unknown("quant_type", kind, [*_NAMED, *_NO_POSITION])
     layouts = {layout: _measurements(table, layout, kinds) for layout in _NAMED}
-    objects, rv = table.texts("object"), table.numbers("rv", allow_missing=True)
+    has_other = np.isfinite([table.numbers(name, allow_missing=True) for name in _NO_POSITION]).any(axis=0)
+    objects, offsets_mas = table.texts("object"), np.hypot(*layouts["radec"][:, [0, 2]].T)
+    zero_mas = offsets_mas[np.isin(objects, ["0"]) & np.isfinite(offsets_mas)]
+    is_host = (zero_mas < MIN_SEP_MAS).any()
+    if len(zero_mas) and not is_host:
+        warn(
+            f"{table.name}: object 0 is taken for a source {zero_mas[0]:.0f} mas from its host. To "
+            "orbitize!, object 0 is the host; if these are its own offsets, ignore its verdict"
+        )
     positions = {}
     for index, mjd in enumerate(dates_mjd(table, ["epoch", "date"])):
         given = [name for name, values in layouts.items() if not np.isnan(values[index, [0, 2]]).any()]
         with concerning(table.where(index)):
-            if not given and kinds[index] != "rv" and math.isnan(rv[index]):
+            if not given and kinds[index] not in _NO_POSITION and not has_other[index]:
                 raise InputError(
                     "no position: give sep and pa, raoff and decoff, or quant1, quant2, quant_type"
                 )
-            if given and (objects[index], given[0]) != ("0", "radec"):
+            if given and not (is_host and (objects[index], given[0]) == ("0", "radec")):
                 values = layouts[given[0]][index].tolist()
                 positions[index] = (from_offsets if given[0] == "radec" else from_polar)(mjd, *values)
                 check_separation(positions[index].sep_mas)
@@ -81,19 +90,56 @@ def _measurements(table: Table, layout: str, kinds: list[str]) -> np.ndarray:
     return values
 
 
-def write_orbitize(path: Path | None, sources: Iterable[Mapping[str, Any]], record: Provenance) -> None:
-    """Write one observation's sources, a row per band, as a row per candidate, which is its `object`."""
-    table = table_of("the sources", SOURCE_COLUMNS, sources)
-    rows, labels = [], spelt_values("candidate", table.cells("candidate"))  # orbitize! takes only integers
+def orbitize_tables(table: Table, position_error_mas: float | None = None) -> dict[str, Table]:
+    """By star: the sources of `link` or `characterize`, less the false positives, with a row for each epoch.
+
+    orbitize! fits only the objects that are numbered 1, 2, …, so our own name for each is its `label`.
+    """
+    stars: dict[str, dict[tuple[str, str], list[Position]]] = {}
+    is_false, unusable = table.flags("false_positive"), 0
     for number, (sighting, (first, *_)) in enumerate(sightings(table), 1):
-        position = sighting.position
-        if math.isnan(position.mjd):
-            raise InputError("orbitize! needs the observation's date; give it to `rsm pack --date`")
-        sep_err, pa_err = position.polar_errors
-        measured = {"sep": position.sep_mas, "sep_err": sep_err, "pa": position.pa_deg, "pa_err": pa_err}
-        rows.append(
-            {"epoch": round(position.mjd, 5), "object": number if labels[first] is None else labels[first]}
-            | {name: round(value, 4) for name, value in measured.items()}
+        row, position = table.rows[first], sighting.position.assuming(position_error_mas or math.nan)
+        if is_false[first]:
+            continue
+        if math.isnan(position.mjd) or not position.has_errors:
+            unusable += 1
+            continue
+        # An object of `link` is named for its star, whichever alias a row has.
+        name = row.get("object", "")
+        key = (name, "") if name else (row.get("candidate") or str(number), sighting.observation)
+        stars.setdefault(name.rpartition(" #")[0] or sighting.star, {}).setdefault(key, []).append(position)
+    if unusable:
+        warn(
+            f"{unusable} position(s) are left out, as orbitize! needs a date and errors; give them with "
+            "`rsm pack --date`, or `rsm link --position-error`"
         )
+    return {
+        star: _orbitize_table([(label, seen) for (label, _), seen in objects.items()])
+        for star, objects in stars.items()
+    }
+
+
+def _orbitize_table(objects: Sequence[tuple[str, Sequence[Position]]]) -> Table:
+    rows = []
+    for number, (label, positions) in enumerate(objects, 1):
+        for position in sorted(positions, key=lambda position: position.mjd):
+            sep_err, pa_err = position.polar_errors
+            measured = zip(_POLAR, (position.sep_mas, sep_err, position.pa_deg, pa_err), strict=True)
+            cells = {"epoch": round(position.mjd, 5), "object": number, "label": label}
+            rows.append(cells | {name: round(value, 4) for name, value in measured})
     units = {"epoch": u.d} | {name: expected_unit(name) for name in _POLAR}
-    write_table(path, table_of("the positions", ["epoch", "object", *_POLAR], rows, units), record)
+    return table_of("the positions", ["epoch", "object", *_POLAR, "label"], rows, units)
+
+
+def write_orbitize(
+    path: Path, tables: Mapping[str, Table], record: Provenance, taken: Iterable[Path | None] = ()
+) -> None:
+    """Write `orbitize_tables`. Several stars get a file each. No file in `taken` is replaced."""
+    files = {
+        path.with_stem(f"{path.stem}_{file_name(star.replace(' ', '_'))}") if len(tables) > 1 else path: table
+        for star, table in tables.items()
+    } or {path: _orbitize_table([])}
+    for own in {own.resolve() for own in files} & {other.resolve() for other in taken if other}:
+        raise InputError(f"{own}: this command also reads or writes that file; choose another name")
+    for own, table in files.items():
+        write_table(own, table, record)
