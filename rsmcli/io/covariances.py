@@ -1,7 +1,8 @@
 """The covariance of a source's contrasts between channels: FITS, with a file for each source.
 
-`species` takes the first square image of a file. If that has ones on its diagonal, it multiplies it by the
-errors of the spectrum that comes with it. So the correlation is first, and serves a spectrum in any unit.
+`species` needs data in every HDU, and takes the first square image. If that has ones on its diagonal, it
+multiplies it by the errors of the spectrum that comes with it, which may hold no NaN. So the primary HDU
+holds the correlation of the channels that were measured, and serves a spectrum in any unit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from rsmcli.detection.channels.bins import has_channels
+from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.errors import InputError, warn
 from rsmcli.imaging.observation import Identity, Observation
 from rsmcli.io import provenance
@@ -23,10 +24,8 @@ def check_can_write(path: Path, observation: Observation) -> None:
     """Refuse before anything is fitted."""
     if path.suffix not in (".fits", ".fit"):
         raise InputError(f"--covariance {path}: the file is FITS, so its name ends with .fits")
-    if not has_channels(observation):
-        raise InputError(
-            "--covariance needs bands of several wavelengths, which `rsm pack --wavelengths` records"
-        )
+    if why := channels_obstacle(observation):
+        raise InputError(f"--covariance needs channels that are fitted together, but {why}")
 
 
 def write_covariances(
@@ -59,7 +58,9 @@ def write_covariances(
         )
     for label, own in paths.items():
         extensions = _extensions([row for row in rows if row["candidate"] == label], covariances[label])
-        write_sky_images(own, identity, {**record, "kind": "covariance", "candidate": label}, extensions)
+        measured = np.isfinite(np.diag(covariances[label]))
+        about = {**record, "kind": "covariance", "candidate": label}
+        write_sky_images(own, identity, about, extensions, extensions[0].data[np.ix_(measured, measured)])
     return [*paths.values()]
 
 
