@@ -69,7 +69,8 @@ class Axis:
         every = np.concatenate([np.ravel(each) for each in values]).astype(float)
         every = every[np.isfinite(every) & ((every > 0) | (not is_log))]
         spread = (np.log10(every) if is_log else every) if len(every) else np.zeros(1)
-        margin = 0.07 * np.ptp(spread) or (0.3 if is_log else 0.1 * abs(spread[0]) or 1)
+        is_level = np.ptp(spread) <= 1e-9 * (is_log + abs(spread[0]))  # a flat median, but for rounding
+        margin = (0.3 if is_log else 0.1 * abs(spread[0]) or 1) if is_level else 0.07 * np.ptp(spread)
         low, high = float(spread.min() - margin), float(spread.max() + margin)
         return cls(label, 10**low, 10**high, True) if is_log else cls(label, low, high)
 

@@ -28,6 +28,8 @@ def plot_contrast(path: Canvas, rows: Sequence[Mapping[str, Any]]) -> None:
             if not spectrum or np.isfinite(curve["contrast_pca_best"]).any():  # else PCA is no fair rival
                 column[0].plot(sep_mas, curve["contrast_pca_best"], "C3", label="PCA, 5σ, best rank")
                 column[0].plot(sep_mas, curve["contrast_pca"], "C3:", label="PCA, 5σ, five components")
+            if np.isinf(column[0].dataLim.minposy):  # no point has a limit
+                column[0].set_ylim(1e-6, 1e-3)
             column[0].set(
                 title=plain(band_label(band, spectrum)),
                 xlabel="separation (mas)",

@@ -95,7 +95,8 @@ class Finding:
     @cached_property
     def place(self) -> Row:
         """`PLACE`, of its bands together as `rsm link` joins them. Without a fit, it is the peak's."""
-        fitted = [row for row in self.bands if all(row[key] > 0 for key in PLACE if key != "pa_deg")]
+        sizes = [key for key in PLACE if key != "pa_deg"]
+        fitted = [row for row in self.bands if np.isfinite(row["pa_deg"]) and all(row[k] > 0 for k in sizes)]
         if not fitted:
             return {key: self.row.get(key, np.nan) if key in _FOUND else np.nan for key in PLACE}
         one = merge_bands([from_polar(np.nan, *(row[key] for key in PLACE)) for row in fitted])

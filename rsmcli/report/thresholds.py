@@ -14,6 +14,8 @@ from rsmcli.thresholds.fitting import ThresholdSet
 from rsmcli.thresholds.registry import false_alarm_probability
 from rsmcli.thresholds.samples import Samples
 
+_HIGHEST = 10  # no score is over 1, and a threshold out of reach can be too large for an axis
+
 
 def plot_thresholds(path: Path, sets: Sequence[ThresholdSet]) -> None:
     """Threshold against separation: a panel for each band and combination, a line for each cluster."""
@@ -29,11 +31,10 @@ def plot_thresholds(path: Path, sets: Sequence[ThresholdSet]) -> None:
 
 def _draw_curve(panel: Any, curve: ThresholdCurve, scale_mas: float, label: str) -> None:
     sep_mas = (curve.rings + 0.5) * scale_mas
-    panel.plot(sep_mas, curve.threshold, label=label)
+    panel.plot(sep_mas, np.minimum(curve.threshold, _HIGHEST), label=label)
     if "threshold_low" in curve.columns:
-        panel.fill_between(
-            sep_mas, curve.columns["threshold_low"], curve.columns["threshold_high"], alpha=0.25
-        )
+        ends = np.minimum([curve.columns["threshold_low"], curve.columns["threshold_high"]], _HIGHEST)
+        panel.fill_between(sep_mas, *ends, alpha=0.25)
     if not curve.reachable.all():
         panel.axhline(1, color="k", ls=":")
     panel.set(xlabel="separation (mas)", ylabel="score", yscale="log")
