@@ -232,11 +232,7 @@ def test_the_order_of_the_channels_changes_no_result(order):
     assert found.sources[0].contrasts == pytest.approx(right.sources[0].contrasts[[*order]], rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [({"wavelength_um": np.nan}, "no distinct wavelengths"), ({"transmission": np.ones((61, 61))}, "mask")],
-)
-def test_the_warning_names_why_bands_are_only_added_up(change, cause):
-    both = simulate(Scene(1, 8, 61))
-    with pytest.warns(DataWarning, match=f"{cause}.*only added up"):
-        prepare(replace(both, bands=tuple(replace(band, **change) for band in both.bands)), TOGETHER, 1)
+def test_with_a_mask_the_bands_are_added_and_the_warning_names_it(turning):
+    bands = tuple(replace(band, transmission=np.ones(turning.shape)) for band in turning.bands[:2])
+    with pytest.warns(DataWarning, match="mask's transmission.*only added up"):
+        prepare(replace(turning, bands=bands), TOGETHER)

@@ -83,7 +83,7 @@ def test_a_full_scratch_folder_is_named(rsm):
     content = Path("map.fits").read_bytes()
     with room_for(1000):
         assert "$TMPDIR" in rsm("threshold", "-", stdin=content, code=1).err
-        assert "$TMPDIR" in rsm("threshold", "map.fits", code=1).err
+        assert "$TMPDIR" in rsm("threshold", "map.fits", "--model", "lognormal", code=1).err
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")

@@ -10,6 +10,7 @@ from pages import table_rows, text_of
 from synthetic import noise_map, with_source
 
 from rsmcli.detection.nulls import Null
+from rsmcli.detection.settings import Settings
 from rsmcli.io import provenance
 from rsmcli.io.maps import write_maps
 from rsmcli.io.tables import table_of, write_table
@@ -117,7 +118,7 @@ def test_a_card_has_every_doubt_about_its_source(flux_scale, said):
     notes = ["2 point(s) have no contrast", "cluster 1, H2 tcov: the threshold is 1 or more"]
     text = page(
         paper=True,
-        candidates=[found(flags="bright", score_H2_tcov=0.5, x=125, y=128)],
+        candidates=[found(flags="bright", score_H2_tcov=0.5)],
         sources=channels,
         vetting=[found(motion_note="its errors are too small")],
         contrast=curve() + curve(band="H2+H3", spectrum="red") + curve(band="K1", **no_limit),
@@ -176,6 +177,15 @@ def test_a_survey_of_nothing_and_of_one_star():
     limits = curve() + curve("b", sep_au=None)
     assert "deepest curve: H2, 50% found" in page(contrast=limits)
     assert "1 observation searched" in page(candidates=[found()])
+
+
+def test_a_wide_field_is_marked_as_finely_drawn():
+    narrow = noise_map(0)
+    scores = np.random.default_rng(0).uniform(0, 1e-3, (181, 181))
+    origin = replace(narrow.origin, settings=Settings.of(["apca"], outer=80))
+    write_maps(Path("map.fits"), [replace(narrow, origin=origin, scores=scores)])
+    page()
+    assert 'class="bands few fine"' in Path("report.html").read_text()
 
 
 def test_any_number_may_be_missing():

@@ -74,7 +74,7 @@ class Host:
     def age_range_myr(self) -> tuple[float, float]:
         """The ends of the age's 68% interval: as they are given, else by its error, else the age itself.
 
-        No age is negative, so an error below the age, or a lower end of 0, stands for a Gaussian cut at 0.
+        No age is negative, so an error, or a lower end of 0, stands for a Gaussian that is cut at 0.
         """
         age, low, error = self.age_myr, self.age_myr_low, float(np.nan_to_num(self.age_myr_err))
         if not low > 0:

@@ -51,7 +51,7 @@ def orbitize_positions(table: Table) -> dict[int, Position]:
             with concerning(table.where(index)):
                 raise unknown("quant_type", kind, [*_NAMED, *_NO_POSITION])
     layouts = {layout: _measurements(table, layout, kinds) for layout in _NAMED}
-    has_other = np.isfinite([table.numbers(name, allow_missing=True) for name in _NO_POSITION]).any(axis=0)
+    has_other = np.isfinite(np.fmax(*(table.numbers(name, allow_missing=True) for name in _NO_POSITION)))
     objects, offsets_mas = table.texts("object"), np.hypot(*layouts["radec"][:, [0, 2]].T)
     zero_mas = offsets_mas[np.isin(objects, ["0"]) & np.isfinite(offsets_mas)]
     is_host = (zero_mas < MIN_SEP_MAS).any()
