@@ -13,7 +13,7 @@ from rsmcli.errors import DataWarning
 from rsmcli.imaging.packing import Packing, pack
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.io.instruments.registry import pack_inputs
-from rsmcli.io.reductions import Inputs, open_reduction
+from rsmcli.io.reductions import Inputs, open_files
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,7 +37,8 @@ def data():
 @pytest.fixture(scope="session")
 def betapic(data):
     folder = data / "betapic"
-    with open_reduction(folder / "cube.fits", folder / "angles.fits", folder / "psf.fits") as reduction:
+    inputs = Inputs((folder / "cube.fits",), folder / "angles.fits", folder / "psf.fits")
+    with open_files(inputs, Packing()) as reduction:
         return pack(reduction, Packing())
 
 

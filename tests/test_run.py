@@ -80,12 +80,9 @@ def test_a_users_file_is_never_replaced(again, name):
             assert name in again(folder, code=2) and contents(folder) == before
 
 
-def test_the_folder_of_the_first_release_is_its_own(again):
-    Path("old").mkdir()
-    for name in ("map.fits", "candidates.csv", "sources.csv", "contrast.csv"):
-        shutil.copy(STORED / name, "old")
-    again("old")
-    assert not Path("old/contrast.csv").exists()
+def test_results_on_no_list_are_the_users(again):
+    Path("out/.run.json").unlink()
+    assert "did not write it" in again(code=2)
 
 
 def test_a_flagged_source_is_never_featured(again, rsm):

@@ -13,7 +13,7 @@ from rsmcli.imaging.injection import Planet, inject
 from rsmcli.imaging.packing import Packing, pack
 from rsmcli.imaging.simulation import simulate
 from rsmcli.io.instruments.registry import pack_inputs
-from rsmcli.io.reductions import Inputs, open_reduction
+from rsmcli.io.reductions import Inputs, open_files
 from rsmcli.parallel import available_cpus
 from rsmcli.recipe import PRESETS
 from rsmcli.workflows import thresholds
@@ -31,7 +31,8 @@ def betapic():
     if not folder.is_dir():
         print("β Pic skipped: point RSM_DATA at the public test data")
         return None
-    with open_reduction(folder / "cube.fits", folder / "angles.fits", folder / "psf.fits") as reduction:
+    inputs = Inputs((folder / "cube.fits",), folder / "angles.fits", folder / "psf.fits")
+    with open_files(inputs, Packing()) as reduction:
         return pack(reduction, Packing())
 
 

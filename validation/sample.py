@@ -12,7 +12,7 @@ from rsmcli.imaging.packing import Packing, pack
 from rsmcli.imaging.psf import centre_psf, combine_exposures
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.io.fits import header_value, open_fits
-from rsmcli.io.reductions import open_reduction, read_image
+from rsmcli.io.reductions import Inputs, open_files, read_image
 from rsmcli.io.samples import read_sample
 from rsmcli.io.tables import read_table
 from rsmcli.sample.clustering import cluster_rows
@@ -160,7 +160,8 @@ def _real(data) -> bool:
         ours, header, fwhm_px, lobe = real_psf(data, name)
         print(f"{name}: Strehl {ours:.2f} (SRMEAN {header:.2f}), FWHM {fwhm_px:.2f} px, lobes {lobe:.3f}")
         passed &= ours >= cuts.min_strehl and fwhm_px <= cuts.max_fwhm and lobe <= cuts.max_lobes
-    with open_reduction(*(data / "betapic" / f"{name}.fits" for name in ("cube", "angles", "psf"))) as files:
+    cube, angles, psf = (data / "betapic" / f"{name}.fits" for name in ("cube", "angles", "psf"))
+    with open_files(Inputs((cube,), angles, psf), Packing()) as files:
         row = measure(pack(files, Packing())).row
     print("β Pic:", {name: row[name] for name in (*FAULTS, "frame_correlation")})
     return passed

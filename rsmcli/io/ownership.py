@@ -12,7 +12,6 @@ from rsmcli.io.streams import container
 
 _PAGE_FOOTER = b"<footer>Made by rsmcli "
 _CLAIMED = ""  # in place of a digest, while the file is being written
-_FIRST_RELEASE = "0.1.0"  # it kept no list of a run's files, nor of those of a task that was cut short
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,6 @@ class Owner:
     command: str  # "run" or "survey"
     root: Path  # the output folder
     stamp_path: Path
-    inherits: bool  # whether this command may have left files of the first release here, on no list
 
     def check(self, paths: Iterable[Path]) -> None:
         """Refuse to go on if any of these files is not its own."""
@@ -48,10 +46,8 @@ class Owner:
         if stamp and stamp.digests.get(name):
             is_ours = _is_listed(path, name, stamp) or _is_damaged(path)
             return "" if is_ours else f"it has changed since `rsm {self.command}` wrote it"
-        release = _release(path)
-        if name in stamp.digests if stamp else self.stamp_path.exists():  # a claim, or a damaged list
-            return foreign if release is None else ""
-        return "" if self.inherits and not stamp and release in ("", _FIRST_RELEASE) else foreign
+        is_claimed = name in stamp.digests if stamp else self.stamp_path.exists()  # or the list is damaged
+        return "" if is_claimed and _is_from_rsm(path) else foreign
 
     @contextmanager
     def writing(self, paths: Sequence[Path]) -> Iterator[None]:
@@ -93,16 +89,16 @@ def _is_damaged(path: Path) -> bool:
     with path.open("rb") as file:
         header = file.read(2880)
     is_foreign_image = path.suffix == ".fits" and len(header) == 2880 and b"RSMPROV" not in header
-    return not is_foreign_image and _release(path) is None
+    return not is_foreign_image and not _is_from_rsm(path)
 
 
-def _release(path: Path) -> str | None:
-    """The release that wrote a file. It is empty for a table of ours with no rows; None for a user's file."""
+def _is_from_rsm(path: Path) -> bool:
+    """Whether it has our provenance record or, in a table with no rows, the column for one."""
     if path.suffix == ".csv":
         with path.open("rb") as file:
             if file.readline(2**16).rstrip().endswith(b",provenance") and not file.read(1):
-                return ""
+                return True
     try:
-        return describe(path).get("rsmcli")
+        return "rsmcli" in describe(path)
     except InputError:
-        return None
+        return False

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -62,11 +62,6 @@ class FileHeader:
     time_s: float | None
     angle_deg: float | None
     cards: Cards
-
-
-def open_reduction(cube: Path, angles: Path, psf: Path) -> AbstractContextManager[Reduction]:
-    """The three files as one reduction. The cube stays on disk, and is open inside the block."""
-    return open_files(Inputs((cube,), angles, psf), Packing())
 
 
 @contextmanager

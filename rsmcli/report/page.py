@@ -64,7 +64,7 @@ def _entered(study: Study, write_members: bool) -> Iterator[tuple[str, Path]]:
         if member is study:
             continue
         # A page is known by its footer, so no list of them is kept.
-        if write_members and may_write(Owner("report", page.parent, page.parent / ".none", False), page):
+        if write_members and may_write(Owner("report", page.parent, page.parent / ".none"), page):
             check_destination(page)
             write_text(page, _rendered(member, {"": f"../{REPORT}"}))
         if page.exists():

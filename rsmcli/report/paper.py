@@ -31,7 +31,7 @@ def may_write(owner: Owner, path: Path) -> bool:
 
 def _owned(folder: Path) -> tuple[Owner, list[Path]]:
     names = (*_TABLES, *(f"{name}.pdf" for name in _FIGURES))
-    return Owner("report", folder, folder / ".report.json", inherits=False), [folder / name for name in names]
+    return Owner("report", folder, folder / ".report.json"), [folder / name for name in names]
 
 
 def clear_paper(folder: Path) -> None:

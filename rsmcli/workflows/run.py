@@ -165,8 +165,7 @@ def _owner(folder: Path) -> Owner:
     is_member = (parent / SURVEY_STATE / "done" / "map" / f"{folder.resolve().name}.json").exists()
     if is_member or (folder / SURVEY_STATE).exists():
         raise InputError(f"{folder}: it holds the results of `rsm survey`; give -o another folder")
-    # Every run of the first release left a map.
-    return Owner("run", folder, folder / RUN_STAMP, inherits=(folder / MAP).exists())
+    return Owner("run", folder, folder / RUN_STAMP)
 
 
 @contextmanager

@@ -105,8 +105,7 @@ class Layout:
 
     def owner(self, stage: str, name: str) -> Owner:
         """One task, as the owner of its files."""
-        done = self.state / "done"
-        return Owner("survey", self.root, done / stage / f"{file_name(name)}.json", inherits=done.exists())
+        return Owner("survey", self.root, self.state / "done" / stage / f"{file_name(name)}.json")
 
     def finished(self, stage: str, name: str, key: str) -> Stamp | None:
         """The stamp of a task that is done, with this key, and whose files are as it left them."""
