@@ -1,4 +1,4 @@
-"""Files of each released format open whole and feed the next step; cut or newer ones are refused."""
+"""Files of release 0.1.0 open whole and feed the next step; cut or newer ones are refused."""
 
 import csv
 import io

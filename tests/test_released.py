@@ -1,8 +1,8 @@
-"""What worked with release 0.1.0 goes on working.
+"""What the manual of release 0.2.0 describes goes on working.
 
-That release made the stored files in `released/`, so never make them again. `observation.h5` is from
-`rsm simulate --seed 1 --size 51 --frames 36 --rotation 70 --bands H2 --planet 180,60,4e-5`, and `paper.fits`
-is its map from `rsm run --preset paper`.
+`flags.json` and `columns.json` list that release's flags and columns. Never make the two other stored files
+again: `observation.h5` is from `rsm simulate --seed 1 --size 51 --frames 36 --rotation 70 --bands H2 --planet
+180,60,4e-5`, and `paper.fits` is its map from `rsm run --preset paper`.
 """
 
 import csv

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# A user's script, written for release 0.1.0. It must pass with every later release, so mend the release
-# and not the script. It writes into the current folder.
+# A user's script, written from the manual of release 0.2.0. It must pass until the next release, so mend
+# the package and not the script. It writes into the current folder.
 set -euo pipefail
 
 # cells COLUMN < TABLE prints a column that it finds by name. It skips quoted text, which may hold commas.
@@ -23,11 +23,16 @@ has_the_planet() { between "$1" sep_mas 160 200; between "$1" pa_deg 53 67; }
 # A planet at 180 mas and 60°, in one step.
 rsm simulate --seed 1 --size 71 --frames 16 --rotation 70 --bands H2,H3 --star "HD 1" --date 2020-01-01 |
     rsm inject - --planet 180,60,4e-4,2e-4 -o obs.h5
-rsm run - -o out --no-contrast --threads 1 < obs.h5
+rsm run - -o out --spectrum methane --no-contrast --threads 1 < obs.h5
 has_the_planet out/candidates.csv
 has_the_planet out/sources.csv
 between out/sources.csv contrast 3e-4 5e-4
 grep -q "HD 1" out/report.html || fail "the report does not name the star"
+rsm image obs.h5 --threads 1 | rsm info - --json | grep -q '"kind": *"images"' || fail "image gives no images"
+rsm characterize obs.h5 --candidates out/candidates.csv --max-sources 1 --covariance cov.fits \
+    --orbitize orbitize.csv --threads 1 > /dev/null
+rsm info cov.fits --json | grep -q '"kind": *"covariance"' || fail "info does not know a covariance"
+is orbitize.csv object 1
 
 # The same planet, step by step.
 printf '[apca]\ncomponents = 3\n' > params.toml
@@ -59,14 +64,32 @@ is summary.csv n_obs 1
 
 # One epoch cannot tell a companion from a background star.
 cat > hosts.csv <<END
-star,ra_deg,dec_deg,parallax_mas,pmra_masyr,pmdec_masyr,mag_h2,mag_h3
-HD 1,80,-30,20,60,-80,6,6
+star,ra_deg,dec_deg,parallax_mas,pmra_masyr,pmdec_masyr,mag_h2,mag_h3,age_myr,mass_msun
+HD 1,80,-30,20,60,-80,6,6,10,1
 END
 rsm link sources.csv --hosts hosts.csv | tee link.csv | rsm motion - --hosts hosts.csv > motion.csv
 is link.csv n_epochs 1
 is motion.csv motion_verdict ambiguous
 rsm cmd-classify link.csv --hosts hosts.csv -o cmd-classify.csv
 between cmd-classify.csv color -1.1 -0.4
+
+# The planet's mass, and how common such planets are. In this model, a contrast of 4e-4 is 10 Jupiters.
+printf '%s\n' age_myr,mass_mjup,mag_h2,mag_h3 10,2,19,20 10,10,11,12 10,50,7,8 > model.csv
+model=(--isochrones model.csv --hosts hosts.csv)
+rsm mass link.csv "${model[@]}" -o masses.csv
+between masses.csv mass_mjup 9 12
+printf '%s\n' star,band,sep_mas,contrast 'HD 1,H2,100,1e-4' 'HD 1,H2,900,1e-5' |
+    rsm sensitivity - "${model[@]}" --sma 5,20 --masses 5,50 |
+    tee sensitivity.csv |
+    rsm occurrence - --sma 5,20 --masses 5,50 > occurrence.csv
+is occurrence.csv upper_limit true
+
+# A survey of one night, which has nothing left to do when it is run again.
+mkdir nights && cp obs.h5 nights
+survey=(nights -o survey --hosts hosts.csv --preset fast --no-contrast -k 1 --cut min-frames=10 --jobs 1)
+rsm survey "${survey[@]}"
+has_the_planet survey/vetting.csv
+[ -z "$(rsm survey "${survey[@]}" --dry-run)" ] || fail "a finished survey has tasks to do"
 
 # The night's conditions, read from its file.
 rsm select obs.h5 --min-frames 10 -o conditions.csv
