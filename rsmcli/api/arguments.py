@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 import astropy.units as u
 import numpy as np
+from astropy.nddata import NDData
 from astropy.time import Time
 
 from rsmcli.errors import InputError, concerning
 from rsmcli.imaging.observation import Observation
 from rsmcli.io.dates import iso_date
-from rsmcli.io.units import converted, stated_unit
+from rsmcli.io.units import converted, fits_unit, stated_unit
 from rsmcli.parallel import available_cpus
 
 # A bare number is in the unit that its argument's name ends with.
@@ -62,37 +63,55 @@ def _whole(name: str, value: Any) -> int:
     return int(given) or (available_cpus() if name == "threads" else 0)
 
 
-def array(name: str, value: Any) -> np.ndarray:
-    """Real numbers, NaN where they were masked. It may be a view of the caller's array."""
-    if getattr(value, "unit", None) is not None or (
-        isinstance(value, list | tuple) and any(isinstance(item, u.Quantity) for item in value)
-    ):
-        value = _in_stated_unit(name, value)
-    try:
-        values = np.asanyarray(value)
-    except ValueError:
-        raise InputError(f"`{name}` takes an array, but its parts differ in shape") from None
+def quantity(name: str, value: Any) -> tuple[np.ndarray, u.UnitBase | None]:
+    """Real numbers, NaN where they were masked, and their unit if any. It may be a view of the caller's."""
+    if isinstance(value, Sequence) and not all(map(np.isscalar, value)):
+        return _stacked(name, [quantity(name, item) for item in value])
+    held = value if isinstance(value, NDData) else np.asanyarray(value)
+    data = held.data if isinstance(held, NDData | np.ma.MaskedArray) else held
+    values, mask = np.asarray(data), np.asarray(getattr(held, "mask", False), bool)
     if values.dtype.kind not in "biuf":
         raise refusal(name, "real numbers", value)
-    return np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else np.asarray(values)  # type: ignore[attr-defined]
+    unit = getattr(held, "unit", getattr(data, "unit", None))
+    return np.where(mask, np.nan, values) if mask.any() else values, unit
 
 
-def _in_stated_unit(name: str, value: Any) -> np.ndarray:
-    wanted = stated_unit(name) or u.one
-    try:
-        quantity = u.Quantity(value)
-        if name.startswith(("pixel_scale", "scale_error")) and u.pix in quantity.unit.bases:
-            quantity = quantity * u.pix
-        values = np.where(getattr(value, "mask", False), np.nan, quantity.value)
-        return converted(name, values.ravel(), quantity.unit, wanted).reshape(values.shape)
-    except (TypeError, ValueError):
-        unit = getattr(value, "unit", "several units")
-        raise InputError(f"`{name}` takes {str(wanted) or 'numbers with no unit'}, not {unit}") from None
+def _stacked(
+    name: str, parts: Sequence[tuple[np.ndarray, u.UnitBase | None]]
+) -> tuple[np.ndarray, u.UnitBase | None]:
+    """The items of a list as one array, in the unit of the first."""
+    if len({values.shape for values, _ in parts}) > 1:
+        raise InputError(f"`{name}` takes an array, but its parts differ in shape")
+    if len({unit is None for _, unit in parts}) > 1:
+        raise InputError(f"only some parts of `{name}` have a unit; give all of them one, or none")
+    _, first = parts[0]
+    return np.array([in_unit(name, values, unit, first) for values, unit in parts]), first
+
+
+def in_unit(name: str, values: np.ndarray, given: u.UnitBase | None, wanted: u.UnitBase | None) -> np.ndarray:
+    """`values` in the `wanted` unit. If either unit is unknown, they are taken to be in it already."""
+    if given is None or wanted is None or given == wanted:
+        return values
+    if not given.is_equivalent(wanted):
+        raise InputError(f"`{name}` is in '{given}', which cannot be converted to '{wanted}'")
+    return given.to(wanted, values)
+
+
+def _array(name: str, value: Any) -> np.ndarray:
+    """The numbers of a `quantity`, in the unit that ends the argument's name."""
+    (values, given), wanted = quantity(name, value), stated_unit(name) or u.one
+    if given is None:
+        return values
+    is_per_pixel = name.startswith(("pixel_scale", "scale_error")) and u.pix in given.bases
+    unit = given * u.pix if is_per_pixel else given
+    if not fits_unit(unit, wanted):
+        raise InputError(f"`{name}` takes {str(wanted) or 'numbers with no unit'}, not {given}")
+    return converted(name, values.ravel(), unit, wanted).reshape(values.shape)
 
 
 def numbers(name: str, value: Numbers | None) -> tuple[float, ...]:
     """One number or a list of them; none for None."""
-    values = array(name, () if value is None else value)
+    values = _array(name, () if value is None else value)
     if values.size != max(values.shape, default=1):
         raise InputError(f"`{name}` has shape {values.shape}, but takes one list of numbers")
     return tuple(values.astype(float).ravel().tolist())

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
+import astropy.units as u
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rsmcli.api import arguments
-from rsmcli.api.arguments import Date, Names, Number, Numbers, PathLike, array, listed, numbers, optional_path
+from rsmcli.api.arguments import Date, Names, Number, Numbers, PathLike, listed, numbers, optional_path
 from rsmcli.api.calls import progress, public
 from rsmcli.api.tables import TableLike, optional_input
 from rsmcli.errors import InputError, concerning
@@ -88,7 +89,9 @@ class Observation(core.Observation):
     ) -> "Observation":
         """Make an observation from arrays that follow VIP's conventions, as `rsm pack` does from files.
 
-        The arrays may be of any real type and byte order. They are copied, and never changed.
+        The arrays may be of any real type and byte order. They are copied, and never changed. Each may be
+        a masked array, a `CCDData` or a quantity, or a list of those. If the cube has a unit, `star_flux` is
+        converted to it, and so is a PSF whose flux no other argument sets.
 
         Parameters
         ----------
@@ -147,25 +150,25 @@ class Observation(core.Observation):
         cube: 24 frames of 61×61 px, 60.0° of rotation, H2 (FWHM 3.61 px)
         The PSF is assumed to be in the cube's units; if not, give `star_flux` or `psf_scale`.
         """
-        options = _packing(locals())
-        frames, angles = _frames("cube", cube), np.array(numbers("angles_deg", angles_deg))
+        frames, unit = _frames("cube", cube)
+        if star_flux is not None:
+            star_flux = arguments.in_unit("star_flux", *arguments.quantity("star_flux", star_flux), unit)
+        options, angles = _packing(locals()), np.array(numbers("angles_deg", angles_deg))
         if len(angles) == frames.shape[0] != frames.shape[1] and len(angles) > 1:
             raise InputError(
                 f"`cube` has shape {frames.shape}, but with {len(angles)} angles it should be "
                 "(band, frame, y, x); give cube.swapaxes(0, 1)"
             )
-        images = None if psf is None else array("psf", psf).astype(float)
-        if images is not None and not images.size:
-            raise InputError("`psf` has no pixels")
         reduction = Reduction(
             frames,
             np.repeat(angles, frames.shape[1]) if len(angles) == 1 else angles,
-            images,
+            None if psf is None else _psf(psf, unit, options),
             references=_references(references, frames, star or ""),
         )
         if bad_pixels is not None:
             with concerning("`bad_pixels`"):
-                bad = bad_pixel_mask("`bad_pixels`", array("bad_pixels", bad_pixels), frames.shape)
+                marks, _ = arguments.quantity("bad_pixels", bad_pixels)
+                bad = bad_pixel_mask("`bad_pixels`", marks, frames.shape)
             reduction = with_bad_pixels(reduction, bad, "bad_pixels")
         if not (star or obs_id):
             options = replace(options, obs_id=core.default_obs_id("cube", options.date or ""))
@@ -215,19 +218,31 @@ def _packing(given: Mapping[str, Any]) -> Packing:
     return Packing(**options)
 
 
-def _frames(name: str, value: ArrayLike) -> np.ndarray:
-    """A (band, frame, y, x) view."""
-    frames = array(name, value)
+def _frames(name: str, value: ArrayLike) -> tuple[np.ndarray, u.UnitBase | None]:
+    """A (band, frame, y, x) view, and its unit if it has one."""
+    frames, unit = arguments.quantity(name, value)
     if not (2 <= frames.ndim <= 4 and frames.size):
         raise InputError(f"`{name}` has shape {frames.shape}; a cube is (frame, y, x) or (band, frame, y, x)")
-    return frames[(np.newaxis,) * (4 - frames.ndim)]
+    return frames[(np.newaxis,) * (4 - frames.ndim)], unit
+
+
+def _psf(value: ArrayLike, cube_unit: u.UnitBase | None, options: Packing) -> np.ndarray:
+    """In the cube's unit, unless an option sets its flux."""
+    images, unit = arguments.quantity("psf", value)
+    if not images.size:
+        raise InputError("`psf` has no pixels")
+    is_scaled = options.star_flux or options.psf_scale or options.psf_shape_only
+    try:
+        return arguments.in_unit("psf", images, None if is_scaled else unit, cube_unit).astype(float)
+    except InputError as error:
+        raise InputError(f"{error}, the cube's unit; give `psf_scale` or `star_flux`") from None
 
 
 def _references(given: Any, target: np.ndarray, own_star: str) -> tuple[Reduction, ...]:
     by_star = given if isinstance(given, Mapping) else {} if given is None else {"reference": given}
     reductions = []
     for star, cube in by_star.items():
-        frames = _frames("references", cube)
+        frames, _ = _frames("references", cube)  # in any unit, as they are scaled to the target
         if (size := frame_size(frames.shape)) != (wanted := frame_size(target.shape)):
             raise InputError(f"`references` are {size}, but the cube's frames are {wanted}")
         is_own = any(np.array_equal(frames[0, 0], frame, equal_nan=True) for frame in target[0])
