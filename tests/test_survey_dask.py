@@ -79,7 +79,7 @@ def joined(folder, count, say=print, **scheduler):
 
 
 def add_worker(cluster, name, memory):
-    options = {**cluster.new_spec["options"], "resources": {"MEMORY": memory}}
+    options = {**cluster.new_spec["options"], "resources": {"MEMORY": memory} if memory else {}}
     cluster.worker_spec[name] = {"cls": Worker, "options": options}
     cluster.sync(cluster._correct_state)
 
@@ -125,6 +125,21 @@ def test_tasks_go_where_their_memory_is_and_say_what_they_wait_for(tmp_path):
         )
         assert {outcome.value for outcome in outcomes} == {"large"}
         assert runner.each([toy("d", 1, cube_bytes=GB // 8)])[0].value == "later"
+
+
+@pytest.mark.parametrize("memory", [6 * GB, 2 * GB, None], ids=["enough", "too little", "none declared"])
+def test_a_task_asks_for_its_memory_before_any_worker_has_come(tmp_path, memory):
+    asked = []
+
+    def say(line):
+        if "no worker is ready" in line:
+            until(lambda: cluster.scheduler.tasks)
+            asked.extend(task.resource_restrictions for task in cluster.scheduler.tasks.values())
+            add_worker(cluster, "first", memory)
+
+    with joined(tmp_path, 0, say) as (cluster, runner):
+        (outcome,) = runner.each([toy("a", cube_bytes=GB // 8)])
+    assert asked == [{"MEMORY": needed_bytes(GB // 8)}] and (outcome.value, STARTS["a"]) == ("first", 1)
 
 
 def test_the_scheduler_forgets_a_finished_task_and_so_cannot_run_it_again(tmp_path):

@@ -6,6 +6,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from math import inf
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -145,12 +146,14 @@ class Workers(ExitStack):
         with _cluster_errors():
             self._submit(Job(task, layout, self._shares.threads, self._topic))
 
-    def _submit(self, job: Job) -> None:
-        """A task that no worker is large enough for is tried on the largest, as its need is an estimate."""
-        assert self._client
-        declared = self._declared()
+    def _memory_for(self, job: Job, declared: Sequence[float]) -> float:
+        """Its need, which is an estimate: once workers have been seen, no more than the largest had."""
         self._largest_bytes = max([self._largest_bytes, *declared])
-        memory = min(needed_bytes(job.task.cube_bytes), self._largest_bytes) if all(declared) else 0
+        return min(needed_bytes(job.task.cube_bytes), self._largest_bytes or inf) if all(declared) else 0
+
+    def _submit(self, job: Job) -> None:
+        assert self._client
+        memory = self._memory_for(job, self._declared())
         future = self._client.submit(
             _opener(),
             pickle.dumps(job),
@@ -168,8 +171,11 @@ class Workers(ExitStack):
         with _cluster_errors():
             while True:
                 try:
-                    outcome = (future := self._ended.get(timeout=_POLL_S)).result(_POLL_S)
+                    if (future := self._ended.get(timeout=_POLL_S)) not in self._out:  # it was withdrawn
+                        continue
+                    outcome = future.result(_POLL_S)
                 except Empty:
+                    self._lower_requests()
                     self._say_hindrance()
                 except TimeoutError:  # its worker may have died with the result, and dask then asks another
                     if future.status == "error":
@@ -184,6 +190,13 @@ class Workers(ExitStack):
     def _taken(self, future: "Future") -> Job:
         future.release()  # or dask would run the task again if the worker that holds its result died
         return self._out.pop(future)[0]
+
+    def _lower_requests(self) -> None:
+        """Submit again each task that asked for more than the workers that have come since can give."""
+        declared = self._declared()
+        for future, (job, memory) in list(self._out.items()):
+            if declared and memory > max(*declared, self._memory_for(job, declared)):
+                self._submit(self._taken(future))
 
     def _say_hindrance(self) -> None:
         declared, wanted = self._declared(), max(memory for _, memory in self._out.values())
