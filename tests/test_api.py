@@ -15,14 +15,17 @@ import matplotlib
 import numpy as np
 import pytest
 from astropy.io import fits
+from astropy.nddata import CCDData, NDData
 from astropy.table import QTable, Table, vstack
 from astropy.time import Time
+from astropy.utils.masked import Masked
 from conftest import ROOT
 from threadpoolctl import threadpool_info
 
 import rsmcli
 from rsmcli import DataWarning, InputError, Observation, Planet
 from rsmcli.api.wording import ARGUMENTS, FUNCTIONS, in_python
+from rsmcli.workflows.run import saving
 
 PLANET = Planet(200, 60, 2e-4)
 ABOUT = {"pixel_scale_mas": 12.25, "psf_scale": 1, "bands": "H2", "star": "HD 1", "date": "2020-01-01"}
@@ -189,6 +192,50 @@ def test_masked_and_bad_pixels_are_not_data(arrays):
     assert masked.digest == Observation.from_arrays(cube, *arrays[1:], bad_pixels=bad, **ABOUT).digest
 
 
+MASKED_FORMS = {
+    "masked arrays": np.ma.array,
+    "masked rows": lambda data, mask: [*np.ma.array(data, mask=mask)],
+    "CCDData": lambda data, mask: CCDData(data, mask=mask, unit="adu"),
+    "NDData": NDData,
+    "masked quantities": lambda data, mask: Masked(data * u.adu, mask),
+    "quantities in masked arrays": lambda data, mask: np.ma.array(data * u.adu, mask=mask),
+}
+
+
+@pytest.mark.filterwarnings("ignore::rsmcli.DataWarning")
+@pytest.mark.parametrize("form", MASKED_FORMS)
+def test_a_mask_is_kept_in_every_form_and_argument(arrays, form):
+    def masked(data, as_nan):
+        mask = np.zeros(data.shape, bool)
+        mask[..., 2, 3] = True
+        if as_nan:
+            return np.where(mask, np.nan, data)
+        return MASKED_FORMS[form](np.where(mask, 1e9, data), mask=mask)
+
+    def made(as_nan, by_frame):
+        cube, others = (
+            [masked(frame, as_nan) for frame in frames] if by_frame else masked(frames, as_nan)
+            for frames in (arrays[0], rsmcli.simulate(scene(2)).bands[0].cube[:3])
+        )
+        psf, bad = masked(arrays[2], as_nan), masked(np.zeros((55, 55)), as_nan)
+        return Observation.from_arrays(cube, arrays[1], psf, references=others, bad_pixels=bad, **ABOUT)
+
+    assert made(False, True).digest == made(False, False).digest == made(True, False).digest
+
+
+def test_fluxes_are_converted_to_the_cubes_unit(arrays, observation):
+    cube, angles, psf = arrays
+
+    def peak(given, **options):
+        frames = [cube[0] * u.Jy, *(1e3 * cube[1:] * u.mJy)]
+        made = Observation.from_arrays(frames, angles, given, **ABOUT | {"psf_scale": None} | options)
+        assert np.allclose(made.bands[0].cube, observation.bands[0].cube)
+        return made.bands[0].psf.max() / observation.bands[0].psf.max()
+
+    assert [peak(psf), peak(1e3 * psf * u.mJy), peak(psf * u.adu, psf_scale=2)] == pytest.approx([1, 1, 2])
+    assert peak(psf * u.adu, star_flux=5 * u.kJy) == pytest.approx(peak(psf, star_flux=5000))
+
+
 def test_references_stand_in_for_rotation(arrays):
     cube, _, psf = arrays
     others = rsmcli.simulate(scene(2)).bands[0].cube
@@ -208,6 +255,13 @@ def test_references_stand_in_for_rotation(arrays):
         ({"cube": np.ones(20)}, r"`cube` has shape \(20,\)"),
         ({"cube": "cube.fits"}, "`cube` takes real numbers, not 'cube.fits'"),
         ({"cube": [np.ones((3, 3)), np.ones((3, 4))]}, "differ in shape"),
+        ({"cube": [np.ones((3, 3)) * u.adu, np.ones((3, 3))]}, "only some parts of `cube` have a unit"),
+        ({"cube": [np.ones((3, 3)) * u.adu, np.ones((3, 3)) * u.Jy]}, "'Jy', which cannot be converted"),
+        (
+            {"cube": np.ones((20, 55, 55)) * u.adu, "psf": np.ones((9, 9)) * u.adu / u.s, "psf_scale": None},
+            "the cube's unit; give `psf_scale` or `star_flux`",
+        ),
+        ({"angles_deg": [*np.ma.masked_equal(np.arange(20.0), 4)]}, "angle of frame 4 is not a number"),
         ({"psf": []}, "`psf` has no pixels"),
         ({"psf": None}, "give one of `psf` and `fwhm_px`$"),
         ({"star_flux": 1e6}, "`star_flux` and `psf_scale` both"),
@@ -323,6 +377,13 @@ def test_a_folder_with_a_users_file_is_left_alone(result, tmp_path):
     with pytest.raises(InputError, match=r"sources\.csv"):
         result.write(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_folder_in_which_a_job_is_at_work_is_refused(result, tmp_path):
+    with saving(tmp_path, False) as save:
+        save(result._made)
+        with pytest.raises(InputError, match="at work in this folder"):
+            result.write(tmp_path)
 
 
 def test_a_bar_shows_in_a_notebook_but_not_in_a_log(observation, result, monkeypatch):

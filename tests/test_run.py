@@ -1,5 +1,8 @@
 """What `rsm run` keeps: the user's files, every warning, and each candidate's flags."""
 
+import errno
+import fcntl
+import os
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -78,6 +81,43 @@ def test_a_users_file_is_never_replaced(again, name):
         if name != "report.html" or folder == "new":  # `rsm report` may make a run's page again
             before = contents(folder)
             assert name in again(folder, code=2) and contents(folder) == before
+
+
+@pytest.mark.parametrize("stage", ["_searched", "_sources", "write_report"])
+def test_a_second_job_in_the_folder_is_refused(again, rsm, monkeypatch, stage):
+    write_observation(Path("other.h5"), observe("HD 2", 0.6, 3))
+    real, refusals = getattr(run, stage), []
+
+    def meanwhile(*arguments):
+        monkeypatch.setattr(run, stage, real)
+        refusals.append(rsm("run", "other.h5", "-o", "new", *QUICK, code=2).err)
+        refusals.append(rsm("survey", ".", "-o", "new", code=2).err)
+        return real(*arguments)
+
+    monkeypatch.setattr(run, stage, meanwhile)
+    again("new")
+    assert f"at work in this folder (process {os.getpid()}" in refusals[0] and "another folder" in refusals[1]
+    assert "HD_1" in Path("new/notes.csv").read_text()
+    again("new")
+
+
+def test_it_prints_its_own_candidates_though_another_job_has_taken_the_folder(again, rsm, monkeypatch):
+    def overtaken(*arguments, real=run.run):
+        made = real(*arguments)
+        shutil.copy(STORED / "candidates.csv", "out")
+        return made
+
+    monkeypatch.setattr(run, "run", overtaken)
+    said = rsm("run", "obs.h5", "-o", "out", *QUICK, "--mask", "mask.csv").err
+    assert f"{float(rows('out/candidates.csv')[0]['sep_mas']):.0f} mas, PA" not in said and "mas, PA" in said
+
+
+def test_without_locks_it_warns_and_goes_on(again, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    assert "cannot lock files" in again()
 
 
 def test_results_on_no_list_are_the_users(again):

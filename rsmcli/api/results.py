@@ -142,7 +142,8 @@ class Result:
     def write(self, folder: PathLike) -> None:
         """Write the files of `rsm run`, with its report.
 
-        An earlier run's files there are replaced. A file of yours that is in the way is an error.
+        An earlier run's files there are replaced. A file of yours that is in the way is an error, and so
+        is another job that is at work in the folder.
 
         Parameters
         ----------

@@ -1,5 +1,7 @@
 """`rsm run`."""
 
+from pathlib import Path
+
 from typer import Context
 
 from rsmcli.cli import _settings as flags
@@ -53,7 +55,7 @@ def command(
     arguments = dict(locals())
     from rsmcli.io.hosts import read_hosts
     from rsmcli.io.observations import read_observation
-    from rsmcli.io.results import read_results
+    from rsmcli.io.results import Results
     from rsmcli.report.findings import Findings
     from rsmcli.report.gain import gain_headline
     from rsmcli.workflows.idle import idle_in_run
@@ -72,7 +74,8 @@ def command(
 
         search = made.search
         plot_detections(plot, search.maps, search.curves, search.candidates, observation)
-    results = read_results(output, OUTPUTS)
+    # Not read back from the folder, which another job may have taken by now.
+    results = Results(output, {Path(name).stem: table for name, table in made.tables.items()}, (), {}, (), ())
     findings = Findings(results)
     say(made.mapped.searched)
     if gain := gain_headline([results.table("contrast")]):

@@ -5,12 +5,17 @@ import fcntl
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from rsmcli.errors import InputError
 
+FOLDER_LOCK = ".lock"
 _UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
+
+class LocksUnsupportedError(InputError):
+    """The file system cannot lock files."""
 
 
 @contextmanager
@@ -25,7 +30,7 @@ def locked(path: Path, if_taken: Callable[[str], None]) -> Iterator[None]:
         except OSError as error:
             if error.errno not in _UNSUPPORTED:
                 raise
-            raise InputError(
+            raise LocksUnsupportedError(
                 f"{path}: this file system cannot lock files, which a survey needs; give -o a folder on "
                 "another, or have it mounted with locks (on Lustre, the option `flock`)"
             ) from error
@@ -36,3 +41,15 @@ def locked(path: Path, if_taken: Callable[[str], None]) -> Iterator[None]:
             yield
         finally:
             file.truncate(0)
+
+
+def folder_lock(folder: Path) -> AbstractContextManager[None]:
+    """Hold an output folder, or refuse if a run or a survey is at work in it."""
+
+    def refuse(holder: str) -> None:
+        raise InputError(
+            f"{folder}: another run or survey is at work in this folder ({holder}); wait for it, stop it, "
+            "or give -o another folder"
+        )
+
+    return locked(folder / FOLDER_LOCK, refuse)

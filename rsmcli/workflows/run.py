@@ -16,6 +16,7 @@ from rsmcli.io import provenance
 from rsmcli.io.cutouts import Cutout, write_cutouts
 from rsmcli.io.hosts import Hosts, hosts_used
 from rsmcli.io.images import write_images
+from rsmcli.io.lock import FOLDER_LOCK, LocksUnsupportedError, folder_lock
 from rsmcli.io.maps import write_maps
 from rsmcli.io.ownership import Owner
 from rsmcli.io.results import (
@@ -157,25 +158,32 @@ def write_limits(
     write_table(folder / CONTRAST, _limits(observation, fitted, recipe, checkpoints, threads, unseen))
 
 
-def _owner(folder: Path) -> Owner:
-    """The run that writes in this folder, unless the folder is a survey's."""
-    if folder.is_file():
-        raise InputError(f"{folder}: it is a file, and -o takes a folder")
+def _outputs(owner: Owner, has_sensitivity: bool) -> list[Path]:
+    """The files that a run may write or remove. It is refused if any is a survey's or the user's."""
+    folder = owner.root
     parent = folder.resolve().parent
     is_member = (parent / SURVEY_STATE / "done" / "map" / f"{folder.resolve().name}.json").exists()
     if is_member or (folder / SURVEY_STATE).exists():
         raise InputError(f"{folder}: it holds the results of `rsm survey`; give -o another folder")
-    return Owner("run", folder, folder / RUN_STAMP)
+    paths = [folder / name for name in OUTPUTS]
+    if has_sensitivity or owner.lists(folder / SENSITIVITY):  # else a file of that name is the user's
+        paths.append(folder / SENSITIVITY)
+    owner.check(paths)
+    return paths
 
 
 @contextmanager
 def saving(folder: Path, has_sensitivity: bool) -> Iterator[Callable[[Run], None]]:
-    """A function that writes whatever of a run is not yet in the folder. The report follows the block."""
-    owner, paths = _owner(folder), [folder / name for name in OUTPUTS]
-    if has_sensitivity or owner.lists(folder / SENSITIVITY):  # else a file of that name is the user's
-        paths.append(folder / SENSITIVITY)
+    """A function that writes whatever of a run is not yet in the folder. The report follows the block.
+
+    The folder is locked throughout, so a second run is refused.
+    """
+    if folder.is_file():
+        raise InputError(f"{folder}: it is a file, and -o takes a folder")
+    owner = Owner("run", folder, folder / RUN_STAMP)
     make_folder(folder)
-    owner.check(paths)
+    if not (folder / FOLDER_LOCK).exists():  # a refusal is not to leave that file behind
+        _outputs(owner, has_sensitivity)
     written: set[str] = set()
 
     def save(made: Run) -> None:
@@ -196,9 +204,14 @@ def saving(folder: Path, has_sensitivity: bool) -> Iterator[Callable[[Run], None
             written.add(CUTOUTS)
 
     with ExitStack() as stack:
+        try:
+            stack.enter_context(folder_lock(folder))
+        except LocksUnsupportedError:
+            warn(f"{folder}: this file system cannot lock files, so see that no other job writes here")
+        paths = _outputs(owner, has_sensitivity)
         yield save
         write_report(folder, folder / REPORT, [path.name for path in paths], folder / PAPER)
-    owner.list_files(paths)
+        owner.list_files(paths)
 
 
 def _searched(observation: Observation, recipe: Recipe, threads: int, progress: Progress) -> Run:

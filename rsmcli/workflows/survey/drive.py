@@ -50,7 +50,7 @@ def survey(
             read_sample(wanted.conditions)  # so that a bad table is refused before any work
         lock = survey_lock(layout, say)
         if is_resumed := not dry and layout.state.is_dir():
-            make_folder(layout.state)
+            make_folder(layout.root)
             stack.enter_context(lock)
         check_folder(wanted, sources)
         with Workers(resources, say) as workers:
@@ -61,9 +61,9 @@ def survey(
                     return Result(trial.ledger, None, {}, "", ())
             if not dry:
                 make_folder(layout.root)
-                make_folder(layout.state)
                 if not is_resumed:
                     stack.enter_context(lock)
+                make_folder(layout.state)
                 stack.callback(layout.sweep)
             runner = Runner(layout, workers, dry, watch)
             plan = planned(wanted, sources, runner)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rsmcli.errors import InputError
+from rsmcli.io.lock import FOLDER_LOCK
 from rsmcli.io.names import file_name
 from rsmcli.io.ownership import Owner
 from rsmcli.io.results import (
@@ -64,7 +65,7 @@ class Layout:
     @property
     def is_fresh(self) -> bool:
         """Whether the folder holds nothing but what a survey's first tasks leave."""
-        return not any(path != self.state and path.name != _PACKED for path in self.root.glob("*"))
+        return all(path.name in (SURVEY_STATE, FOLDER_LOCK, _PACKED) for path in self.root.glob("*"))
 
     def folder(self, obs_id: str) -> Path:
         """One observation's results."""
@@ -116,12 +117,16 @@ class Layout:
         """Refuse a folder in which results and inputs would mix."""
         if self.root == archive or self.root in archive.parents:
             raise InputError(f"{self.root}: the observations are in this folder; give -o one of its own")
-        if (self.root / MAP).exists() or (self.root / RUN_STAMP).exists():
-            raise InputError(f"{self.root}: it holds the results of `rsm run`; give -o another folder")
+        self.check_holds_no_run()
         for path in others:
             is_members = path.resolve().parent.parent == self.root and path.name in WRITES["search"]
             if is_members or path.resolve() in self.top_outputs():
                 raise InputError(f"{path}: the survey also writes that file; copy it elsewhere first")
+
+    def check_holds_no_run(self) -> None:
+        """Refuse the folder of `rsm run`."""
+        if (self.root / MAP).exists() or (self.root / RUN_STAMP).exists():
+            raise InputError(f"{self.root}: it holds the results of `rsm run`; give -o another folder")
 
     def sweep(self) -> None:
         """Remove the scratch folders of writes that were cut short."""

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from rsmcli.errors import InputError
-from rsmcli.io.lock import locked
+from rsmcli.io.lock import folder_lock, locked
 from rsmcli.io.names import file_name
 from rsmcli.workflows.survey.layout import Layout
 from rsmcli.workflows.survey.tasks import Task
@@ -20,13 +19,8 @@ _TASKS = "locks"
 @contextmanager
 def survey_lock(layout: Layout, say: Callable[[str], None]) -> Iterator[None]:
     """Hold the folder, from when the last of an earlier survey's tasks has ended."""
-
-    def refuse(holder: str) -> None:
-        raise InputError(
-            f"{layout.root}: another survey is running in this folder ({holder}); wait for it, or stop it"
-        )
-
-    with locked(layout.state / "lock", refuse):
+    with folder_lock(layout.root):
+        layout.check_holds_no_run()
         for path in layout.state.glob(f"{_TASKS}/*/*"):
             with _in_turn(path, say):
                 pass
