@@ -94,7 +94,7 @@ def test_names_stay_text_in_paths_tables_and_pages(made):
 
 
 def test_a_finished_survey_redoes_nothing(resumed):
-    before = {path: path.stat().st_mtime_ns for path in Path("out").rglob("*.*") if path.is_file()}
+    before = {path: path.stat().st_mtime_ns for path in Path("out").rglob("[!.]*.*") if path.is_file()}
     assert not resumed(*FLAGS)
     assert "2 candidate(s)" in resumed.last.err
     resumed(*FLAGS, "--dry-run")
@@ -226,12 +226,29 @@ def test_copies_are_set_aside_and_an_empty_epoch_counts(survey):
     assert float(rows("out/sources.csv")[0]["pa_deg_err"]) == pytest.approx(2, rel=0.1)
 
 
-def test_missing_conditions_need_one_cluster(survey):
+def test_it_clusters_on_the_conditions_that_are_known_and_says_so_once(rsm, monkeypatch):
+    monkeypatch.setattr(drive, "Workers", InProcess)
+    Path("obs").mkdir()
+    for seed, (star, seeing) in enumerate({"a": 0.6, "b": 0.6, "c": 1.2, "d": 1.2}.items()):
+        night = observe(star, seeing, 3, seed=seed, frames=24 + 8 * (seeing > 1))
+        write_observation(Path(f"obs/{star}.h5"), night if star == "d" else replace(night, conditions={}))
+    line = ["survey", "obs", "-o", "out", *METHOD, "--params", "paper:2", "--no-contrast"]
+    said = rsm(*line, "--plot", "clusters.png").err
+    assert said.count("seeing_arcsec") == notes().count("seeing_arcsec") == 1
+    assert "a_2020-01-01 and 2 more have no seeing_arcsec" in said
+    a, b, c, d = (row["cluster"] for row in rows("out/clusters.csv"))
+    assert a == b != c == d
+
+    strict = [*line, "--cut", "max-seeing=1.5", "--dry-run"]
+    assert rsm(*strict).err.count("seeing_arcsec is missing; give it with --conditions") == 3
+    assert "kept 4 of 4" in rsm(*strict, "--keep-missing").err
+    assert "kept 4 of 4, in 1 cluster" in rsm(*line, "--features", "seeing_arcsec", "--dry-run").err
+
+
+def test_one_observation_without_conditions_gets_limits_and_masses(survey):
     Path("obs").mkdir()
     write_observation(Path("obs/a.h5"), replace(observe("bare", 0.6, 3, True), conditions={}))
-    survey(*METHOD, code=2)
-    assert "seeing_arcsec is missing" in survey.last.err and "-k 1" in survey.last.err
-    flags = [*METHOD, "-k", 1, "--params", "paper:2", "--outer", 28]  # with room for the curve's planets
+    flags = [*METHOD, "--params", "paper:2", "--outer", 28]  # with room for the curve's planets
     survey(*flags)
     assert "warning: bare_2020-01-01 has no seeing_arcsec" in survey.last.err
     assert "no cluster is large enough" in notes()

@@ -75,7 +75,7 @@ def command(
     from rsmcli.io.tables import table_of, write_table
     from rsmcli.sample.optics import Pupil
     from rsmcli.sample.rows import IMAGE_CHECKS, label
-    from rsmcli.sample.selection import Cuts, infer_seeing, rejection_reasons
+    from rsmcli.sample.selection import Cuts, infer_seeing, rejection_reasons, warn_of_missing
 
     cuts = Cuts(
         max_seeing, min_strehl, max_fwhm, min_frames, min_raw_contrast, max_raw_contrast,
@@ -97,6 +97,7 @@ def command(
         if not reasons[index] and first.setdefault(frames, index) != index:
             reasons[index] = f"the same frames as {label(rows[first[frames]])}, which is kept"
     kept = [row for row, reason in zip(rows, reasons, strict=True) if not reason]
+    warn_of_missing(kept, cuts, "no cut is made on a missing value")
     dropped = [{**row, "reason": reason} for row, reason in zip(rows, reasons, strict=True) if reason]
 
     digest = provenance.digest([[row.get(name) for name in columns] for row in rows])

@@ -61,7 +61,8 @@ def command(
         Option(metavar="NAME=VALUE", help="Change a cut of `rsm select`, such as min-frames=20; repeatable."),
     ] = None,
     keep_missing: Annotated[
-        bool, Option("--keep-missing", help="As in `rsm select`; -k 1 implies it.")
+        bool,
+        Option("--keep-missing", help="Keep those that lack the value for a --cut; -k 1 implies it."),
     ] = False,
     pixel_scale: Annotated[
         float | None, Option(metavar="MAS", help="For SPHERE reductions whose headers have no PIXSCAL.")

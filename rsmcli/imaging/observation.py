@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rsmcli.errors import InputError, warn
+from rsmcli.fingerprints import fingerprint
 from rsmcli.imaging.binning import averaged
 from rsmcli.imaging.geometry import star_pixel
 
@@ -137,8 +138,20 @@ class Observation:
         return replace(self, history=(*earlier, {**last, "warnings": [*last.get("warnings", ()), *messages]}))
 
     @cached_property
+    def fingerprint(self) -> str:
+        """A key for work on it: every field but the two that only describe it."""
+        parts = {key.name: getattr(self, key.name) for key in fields(self)}
+        del parts["conditions"], parts["history"]
+        # A mask with no blank pixel is read back from a file as None.
+        parts["bands"] = [
+            band if band.blank is None or band.blank.any() else replace(band, blank=None)
+            for band in self.bands
+        ]
+        return fingerprint(parts)
+
+    @cached_property
     def digest(self) -> str:
-        """A fingerprint of the pixels, angles and scales: everything that a result depends on."""
+        """Names the pixels, angles and scales in stored files, and so is the same in every release."""
         digest = hashlib.blake2b(digest_size=8)
         digest.update(np.append(self.angles_deg, [self.identity.pixel_scale_mas, *self.shape]).data)
         for band in self.bands:

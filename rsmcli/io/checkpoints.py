@@ -7,6 +7,8 @@ from typing import Any
 
 from rsmcli import __version__
 from rsmcli.errors import InputError
+from rsmcli.fingerprints import fingerprint
+from rsmcli.imaging.observation import Observation
 from rsmcli.io import provenance
 from rsmcli.io.streams import make_folder, read_text, reading, write_text
 
@@ -18,6 +20,11 @@ class Checkpoint:
     folder: Path | None
     job: str
     key: str  # a digest of all that the steps depend on
+
+    @classmethod
+    def of(cls, folder: Path | None, job: str, observation: Observation, *settings: Any) -> "Checkpoint":
+        """That of a job on this observation, with whatever else its steps depend on."""
+        return cls(folder, job, fingerprint(observation.fingerprint, settings) if folder else "")
 
     def load(self) -> list[Any]:
         """The steps that were saved; none, if this work has not been begun."""

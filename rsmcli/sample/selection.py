@@ -1,7 +1,7 @@
 """The cuts of the paper's §2."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime, timedelta
 
@@ -69,35 +69,29 @@ def rejection_reasons(
     cuts: Cuts | None = None,
     key: Callable[[str], str] = star_key,
     borrowing: bool = False,
+    optional: Collection[str] = (),
 ) -> list[str]:
     """Why each row is rejected; empty for those that are kept. `key` gives what all of a star's names share.
 
-    A row that lacks a value to cut on is rejected, or with `keep_missing` kept with a warning. An image
-    check that no row has a value for is not applied. Nor is the usual least number of frames, to a row that
-    has references, or to any if all are `borrowing` them. Nor is the usual widest FWHM, which is in IRDIS's
-    pixels, to a cube.
+    A row that lacks a value to cut on is rejected, unless that column is `optional`, or with `keep_missing`.
+    The usual least number of frames is not applied to a row that has references, or to any if all are
+    `borrowing` them. Nor is the usual widest FWHM, which is in IRDIS's pixels, to a cube.
     """
     cuts = cuts or Cuts()
     faults: list[list[str]] = [[] for _ in rows]
-    absent = [name for name in IMAGE_CHECKS if np.isnan(column(rows, name)).all()]
-    ranges = {name: limits for name, limits in cuts.ranges.items() if name not in absent}
     spared = {
         "n_frames": (borrowing | (column(rows, N_REFERENCES) > 0)) & (cuts.min_frames == Cuts.min_frames),
         "fwhm_px": (column(rows, N_CHANNELS) > 0) & (cuts.max_fwhm == Cuts.max_fwhm),
     }
-    for name, (low, high) in ranges.items():
+    for name, (low, high) in cuts.ranges.items():
         values = np.where(spared.get(name, False), np.nan, column(rows, name))
         for found, value in zip(faults, values, strict=True):
             if value < low or value > high:
                 limit = f"< {low:g}" if value < low else f"> {high:g}"
                 found.append(f"{_FAULTS.get(name, '')}{name} {value:g} {limit}")
-    needed = [*ranges, *(("star", "date") if cuts.nights else ())]
+    needed = [] if cuts.keep_missing else [name for name in _cut_on(rows, cuts) if name not in optional]
     for found, row in zip(faults, rows, strict=True):
-        missing = [name for name in dict.fromkeys([*needed, *FEATURES]) if _is_missing(row.get(name))]
-        if not cuts.keep_missing:
-            found += [f"{name} is missing" for name in missing if name in needed]
-        if missing and not found:
-            warn(f"{label(row)} has no {', '.join(missing)}")
+        found += [f"{name} is missing" for name in needed if _is_missing(row.get(name))]
     _warn_of_mixed_strehls(rows)
     reasons = ["; ".join(found) for found in faults]
     for loser, winner in _repeats(
@@ -106,6 +100,26 @@ def rejection_reasons(
         better = rows[winner].get("obs_id") or rows[winner]["date"]
         reasons[loser] = f"repeat within {cuts.nights} nights: {better} is kept"
     return reasons
+
+
+def warn_of_missing(rows: Sequence[Row], cuts: Cuts, outcome: str) -> None:
+    """Say once which values the rows that are kept lack, and the `outcome` of that."""
+    names = dict.fromkeys([*_cut_on(rows, cuts), *FEATURES])
+    lacking = {name: [row for row in rows if _is_missing(row.get(name))] for name in names}
+    by_subject = defaultdict(list)
+    for name, own in lacking.items():
+        if own:
+            subject = f"and {len(own) - 1} more have" if own[1:] else "has"
+            by_subject[f"{label(own[0])} {subject}"].append(name)
+    if by_subject:
+        parts = (f"{subject} no {', '.join(own)}" for subject, own in by_subject.items())
+        warn(f"{'; '.join(parts)}; {outcome}")
+
+
+def _cut_on(rows: Sequence[Row], cuts: Cuts) -> list[str]:
+    """The columns that the cuts read. An image check that no row has a value for is not applied."""
+    absent = [name for name in IMAGE_CHECKS if np.isnan(column(rows, name)).all()]
+    return [name for name in cuts.ranges if name not in absent] + ["star", "date"] * bool(cuts.nights)
 
 
 def _warn_of_mixed_strehls(rows: Sequence[Row]) -> None:

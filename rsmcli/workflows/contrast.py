@@ -105,10 +105,10 @@ def measure_contrast(
     _warn_of_bright_source(probe)
     passing = [(key, curve.rings, curve.threshold) for key, curve in curves.items()]
     asked = radii_px, request.levels, request.seed, type(method).__name__
-    identifier = provenance.digest(observation.digest, settings.to_record(), passing, *asked)
+    checkpoint = Checkpoint.of(checkpoints, "contrast", observation, settings, passing, *asked)
     _, yardsticks = together(
         threads,
-        lambda: _inject(method, runs, Checkpoint(checkpoints, "contrast", identifier), progress),
+        lambda: _inject(method, runs, checkpoint, progress),
         lambda: _yardsticks(probe, radii_px),
     )
 

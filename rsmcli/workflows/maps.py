@@ -14,7 +14,6 @@ from rsmcli.detection.settings import Settings
 from rsmcli.errors import warn
 from rsmcli.imaging.geometry import radii, reach
 from rsmcli.imaging.observation import Observation
-from rsmcli.io import provenance
 from rsmcli.io.checkpoints import Checkpoint
 from rsmcli.workflows.slips import warn_of_bright_sources, warn_of_wrong_sign
 
@@ -28,9 +27,7 @@ def prepare(
     """
     prepared = Prepared.of(observation, settings, threads)
     if checkpoints and settings.subtractors and settings.detectors:
-        kept = Checkpoint(
-            checkpoints, "strengths", provenance.digest(observation.digest, settings.to_record())
-        )
+        kept = Checkpoint.of(checkpoints, "strengths", observation, settings)
         if rows := kept.load():
             prepared = replace(prepared, known_strengths={name: np.array(own) for name, own in rows})
         else:

@@ -25,9 +25,7 @@ def search_parameters(
     progress: Progress = unseen,
 ) -> Tuning:
     """Tune the techniques of `start`. A cube is tuned on its bins, as those are what the chain maps."""
-    checkpoint = Checkpoint(
-        checkpoints, "optimize", provenance.digest(observation.digest, start.to_record(), seed)
-    )
+    checkpoint = Checkpoint.of(checkpoints, "optimize", observation, start, seed)
     done = dict(checkpoint.load())
 
     def remember(name: str, compute: Callable[[], Any]) -> Any:

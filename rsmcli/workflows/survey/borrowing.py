@@ -25,7 +25,7 @@ from rsmcli.workflows.survey.intake import Entry, fitness
 from rsmcli.workflows.survey.ledger import Ledger
 from rsmcli.workflows.survey.request import Survey
 from rsmcli.workflows.survey.runner import Runner
-from rsmcli.workflows.survey.tasks import Outcome, Task
+from rsmcli.workflows.survey.tasks import Outcome, Task, recipe_key
 
 _MOST_UNSAVED = 4  # inputs that a dry run packs in memory, to learn who would borrow from them
 
@@ -121,7 +121,7 @@ def _borrow_task(survey: Survey, entry: Entry, entries: Sequence[Entry], ranked:
         "borrow",
         member.obs_id,
         partial(_borrow, survey, entry, lending, picks, None if dry else copy),
-        [entry.lender_key, choice, recipe.settings.to_record(), sorted(recipe.free)],
+        [entry.lender_key, choice, recipe_key(recipe, "borrow")],
         (copy,),
         member.cube_bytes + member.cube_bytes // entry.row["n_frames"] * len(picks),
         is_planning=ranked.stamp is not None,

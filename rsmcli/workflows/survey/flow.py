@@ -1,7 +1,7 @@
 """The order of one family's tasks, and what each depends on."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from rsmcli.workflows.survey.groups import Family
 from rsmcli.workflows.survey.ledger import Ledger, Member
 from rsmcli.workflows.survey.request import Survey
 from rsmcli.workflows.survey.runner import Flow
-from rsmcli.workflows.survey.tasks import Outcome, Task
+from rsmcli.workflows.survey.tasks import Outcome, Task, recipe_key
 
 Pools = dict[str, list[Member]]
 Tasks = Sequence[Task]
@@ -67,13 +67,7 @@ class FamilyFlow:
 
     def _map(self, recipe: Recipe, is_known: bool) -> Generator[Tasks, list[Outcome], Pools]:
         """The pools, less those who could not be mapped."""
-        inputs = [
-            recipe.settings.to_record(),
-            recipe.combos,
-            sorted(recipe.free),
-            MODELS[recipe.model].nulls,
-            is_known,
-        ]
+        inputs = [recipe_key(recipe, "map"), MODELS[recipe.model].nulls, is_known]
         pools = self._family.pools
         yield from self._each(
             [
@@ -103,13 +97,13 @@ class FamilyFlow:
 
     def _threshold(self, recipe: Recipe, pools: Pools) -> Generator[Tasks, list[Outcome], Pools]:
         """The pools that got their thresholds."""
-        fit = [recipe.model, recipe.fap, recipe.seed, [*map(asdict, recipe.masks)]]
+        fit = recipe_key(recipe, "threshold")
         outcomes = yield [
             Task(
                 "threshold",
                 name,
                 partial(steps.threshold, self._layout, name, pool, recipe),
-                [[self._content("map", one.obs_id) for one in pool], fit],
+                [[(one.fingerprint, self._content("map", one.obs_id)) for one in pool], fit],
                 (self._layout.thresholds(name),),
                 pool[0].cube_bytes * (recipe.model == "f1"),
             )
@@ -127,13 +121,13 @@ class FamilyFlow:
 
     def _finish(self, recipe: Recipe, member: Member, pool: str) -> Flow:
         """What is left once a member has its thresholds. It waits for no other member."""
-        shared = [self._content("threshold", pool), recipe.transmission and asdict(recipe.transmission)]
+        shared = self._content("threshold", pool)
         work = partial(steps.search, self._layout, member, pool, recipe)
-        inputs = [shared, self._content("map", member.obs_id), recipe.partial, asdict(recipe.calibration)]
+        inputs = [shared, self._content("map", member.obs_id), recipe_key(recipe, "search")]
         tasks = [self._task("search", member, work, inputs)]
         if recipe.contrast:
             work = partial(steps.contrast, self._layout, member, pool, recipe)
-            tasks.append(self._task("contrast", member, work, [shared, recipe.seed, recipe.completeness]))
+            tasks.append(self._task("contrast", member, work, [shared, recipe_key(recipe, "contrast")]))
         yield from self._each([(member, task) for task in tasks])
         self._remove_stale(member, "search", "contrast")
         yield from self._each([(member, self._report_task(member, pool))])

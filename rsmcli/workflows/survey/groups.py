@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rsmcli.sample.clustering import Clustering, cluster_rows, clustered_rows, rows_named
-from rsmcli.sample.rows import Row
+from rsmcli.sample.rows import Row, column
 from rsmcli.thresholds.registry import OWN_MODELS
 from rsmcli.workflows.survey.intake import NO_ROTATION, Entry
 from rsmcli.workflows.survey.ledger import Ledger, Member
@@ -37,12 +37,13 @@ class Family:
 
 
 def _cluster(rows: Sequence[Row], survey: Survey, threads: int) -> dict[str, Any]:
-    found = cluster_rows(rows, survey.k, survey.recipe.seed, survey.features)
+    known = [name for name in survey.features if not np.isnan(column(rows, name)).any()]
+    found = cluster_rows(rows, survey.k, survey.recipe.seed, known)
     return {**asdict(found), "silhouettes": list(found.silhouettes.items())}
 
 
 def clustered(survey: Survey, entries: Sequence[Entry], runner: Runner, ledger: Ledger) -> Clustering:
-    """The k-means partition of the entries."""
+    """The k-means partition of the entries, on the conditions that are known for all of them."""
     rows = [entry.row for entry in entries]
     conditions = [[row.get(name) for name in survey.features] for row in rows]
     inputs = [conditions, survey.k, survey.recipe.seed, survey.features]

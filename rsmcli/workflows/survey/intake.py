@@ -33,17 +33,21 @@ from rsmcli.io.samples import with_conditions
 from rsmcli.recipe import Recipe
 from rsmcli.sample.quality import measure, without_bad_frames
 from rsmcli.sample.rows import Row
-from rsmcli.sample.selection import Cuts, infer_seeing, rejection_reasons
+from rsmcli.sample.selection import Cuts, infer_seeing, rejection_reasons, warn_of_missing
 from rsmcli.workflows.survey.layout import RESERVED
-from rsmcli.workflows.survey.ledger import Ledger, Member, fingerprint
+from rsmcli.workflows.survey.ledger import Ledger, Member
 from rsmcli.workflows.survey.request import Survey
 from rsmcli.workflows.survey.runner import Runner
 from rsmcli.workflows.survey.sizing import CUBES, CUBES_TOGETHER
-from rsmcli.workflows.survey.tasks import Task
+from rsmcli.workflows.survey.tasks import Task, recipe_key
 
 _PACKING_CUBES = 4  # measuring a folder holds up to this many times its files, if none is cropped
 NO_ROTATION = "with no rotation"  # and no references: a kind of noise
-_ADVICE = "give it with --conditions FILE, or do without it with -k 1"
+_ADVICE = "give it with --conditions FILE, or do without it with --keep-missing"
+_IF_MISSING = (
+    "no cut is made on a missing value, and the clusters rest on the conditions that are known for all; "
+    "--conditions FILE gives others"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +120,7 @@ def _size_and_fingerprint(observation: Observation, settings: Settings) -> dict[
         size = round(
             size * (len(Bins(observation).members) / len(observation.bands) + CUBES_TOGETHER / CUBES)
         )
-    return {"fingerprint": fingerprint(observation), "cube_bytes": size}
+    return {"fingerprint": observation.fingerprint, "cube_bytes": size}
 
 
 def _cleaned(survey: Survey, source: Path) -> tuple[Observation, Observation, Row]:
@@ -150,8 +154,7 @@ def _measure(survey: Survey, source: Path, copy: Path | None, threads: int) -> d
     if survey.references:  # its fitness is judged once it has them
         facts = _size_and_fingerprint(observation, survey.recipe.settings)
         star = observed_star(observation.identity, observation.history, Hosts())
-        wavelengths = [band.wavelength_um for band in observation.bands]
-        facts["lender_key"] = provenance.digest(facts["fingerprint"], wavelengths, star.is_named)
+        facts["lender_key"] = provenance.digest(facts["fingerprint"], star.is_named)
     else:
         facts = fitness(observation, survey.recipe, threads)
     return {
@@ -168,7 +171,7 @@ def _task(survey: Survey, source: Path, dry: bool) -> Task:
     name, recipe, cuts = str(source.relative_to(survey.archive)), survey.recipe, survey.cuts
     copy = survey.layout.packed(name)
     frame_cuts = [cuts.min_correlation, cuts.max_leak, cuts.max_bad_frames]
-    fit = ["it borrows"] if survey.references else [recipe.settings.to_record(), sorted(recipe.free)]
+    fit = ["it borrows"] if survey.references else [recipe_key(recipe, "measure")]
     signatures = input_signature(source)
     size = sum(file_bytes for file_bytes, *_ in signatures.values())
     return Task(
@@ -221,21 +224,24 @@ def _note_scale_unused(scale_mas: float, members: list[Member], ledger: Ledger) 
 
 
 def selected(survey: Survey, entries: list[Entry], ledger: Ledger) -> list[Entry]:
-    """Those that pass the cuts, can be clustered and mapped, and have a folder name of their own."""
+    """Those that pass the cuts, can be mapped, and have a folder name of their own."""
+    # A missing value fails only a cut that the user has set.
+    unset = [name for name, limits in survey.cuts.ranges.items() if limits == Cuts().ranges[name]]
+    optional = [*unset, *["star", "date"] * (survey.cuts.nights == Cuts.nights)]
     with recording(quiet=True) as messages:
         rows = [entry.row for entry in entries]
         full = infer_seeing(with_conditions(rows, survey.conditions) if survey.conditions else rows)
-        reasons = rejection_reasons(full, survey.cuts, survey.hosts.key, bool(survey.references))
+        reasons = rejection_reasons(full, survey.cuts, survey.hosts.key, bool(survey.references), optional)
+        passed = [row for row, reason in zip(full, reasons, strict=True) if not reason]
+        warn_of_missing(passed, survey.cuts, _IF_MISSING)
     for message in messages:
         ledger.note(message)
     kept: dict[str, Entry] = {}
     for entry, row, reason in zip(entries, full, reasons, strict=True):
-        lacking = [name for name in survey.features if survey.k != 1 and np.isnan(row.get(name, np.nan))]
-        reason = reason or "; ".join(f"{name} is missing" for name in lacking)
         member = entry.member
         folder = file_name(member.obs_id).lower()  # some file systems ignore the case
         if reason:
-            ledger.rejected.append({**row, "reason": f"{reason}; {_ADVICE}" if lacking else reason})
+            ledger.rejected.append({**row, "reason": reason + f"; {_ADVICE}" * ("is missing" in reason)})
         elif entry.obstacle:
             ledger.fail(member.obs_id, member.source, "map", entry.obstacle)
         elif folder in kept or folder in RESERVED:

@@ -1,22 +1,15 @@
 """What a survey has learnt so far, and will gather at the top of its folder."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rsmcli.errors import InputError
 from rsmcli.imaging.observation import Observation
-from rsmcli.io import provenance
 from rsmcli.io.observations import read_observation
 from rsmcli.sample.rows import Row
 from rsmcli.workflows.survey.tasks import Outcome
-
-
-def fingerprint(observation: Observation) -> str:
-    """All of an observation that its results depend on: the frames, and the names that they carry."""
-    stars = references.stars if (references := observation.bands[0].references) else ()
-    return provenance.digest(asdict(observation.identity), observation.digest, *stars)
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
@@ -41,7 +34,7 @@ class Member:
     def load(self) -> Observation:
         """Its frames, if they are still those that were measured."""
         observation = read_observation(self.path)
-        if fingerprint(observation) != self.fingerprint:
+        if observation.fingerprint != self.fingerprint:
             raise InputError(f"{self.path}: it changed while the survey ran; run the survey again")
         return observation
 

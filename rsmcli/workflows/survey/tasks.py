@@ -3,15 +3,17 @@
 import os
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rsmcli import __version__
 from rsmcli.errors import InputError, OutputError, recording
+from rsmcli.fingerprints import fingerprint
 from rsmcli.io import provenance
 from rsmcli.io.stamps import Stamp, signature, write_stamp
+from rsmcli.recipe import Recipe
 from rsmcli.workflows.survey.layout import Layout
 
 STAGES = (
@@ -27,6 +29,24 @@ STAGES = (
     "report",
     "summary",
 )
+# The fields of a recipe that only some stages read. Any other, and so any new one, counts for all.
+_READ_BY = {
+    "model": ("threshold",),
+    "fap": ("threshold",),
+    "masks": ("threshold",),
+    "seed": ("threshold", "contrast"),
+    "partial": ("search",),
+    "calibration": ("search",),
+    "transmission": ("measure", "borrow", "search", "contrast"),
+    "completeness": ("contrast",),
+    "contrast": (),  # it only says whether there is such a stage
+}
+
+
+def recipe_key(recipe: Recipe, stage: str) -> str:
+    """A fingerprint of all that a stage reads of a recipe."""
+    read = (key.name for key in fields(recipe) if stage in _READ_BY.get(key.name, STAGES))
+    return fingerprint({name: getattr(recipe, name) for name in read})
 
 
 @dataclass(frozen=True, eq=False)
