@@ -24,7 +24,7 @@ PLANET = pytest.approx((170, 60), abs=6)
 NEXT = {
     "observation.h5": "psfsub observation.h5 -m apca",
     "residuals.h5": "rsm residuals.h5",
-    "map.fits": "threshold map.fits",
+    "map.fits": "threshold map.fits --model lognormal",
     "parameters.toml": "summarize parameters.toml paper:1",
     "thresholds.csv": "crossmatch map.fits --threshold thresholds.csv",
     **{
@@ -35,7 +35,7 @@ NEXT = {
     "link.csv": "motion link.csv --hosts hosts.csv",
     "contrast.csv": "summarize contrast.csv --separations 150",
     "observations.csv": "cluster observations.csv -k 2",
-    "clusters.csv": "threshold map.fits --clusters clusters.csv",
+    "clusters.csv": "threshold map.fits --clusters clusters.csv --model lognormal",
     "checkpoint.json": "contrast observation.h5 --threshold thresholds.csv --runs 8 --separations 150 "
     "--checkpoint .",
     **{name: f"info {name}" for name in ("motion.csv", "cmd-classify.csv", "summary.csv")},
