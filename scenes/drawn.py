@@ -144,7 +144,9 @@ def draw(seed):
     if "bright companion" in chosen:
         put(planet(radius_px := anywhere(), contrast=max(clear(radius_px), 10 ** rng.uniform(-3, -2))))
     if "star outside" in chosen:
-        put(planet(edge_px + rng.uniform(0, 1.5) * fwhm_px, contrast=10 ** rng.uniform(-3.5, -2)), into=others)
+        put(
+            planet(edge_px + rng.uniform(0, 1.5) * fwhm_px, contrast=10 ** rng.uniform(-3.5, -2)), into=others
+        )
     if "saturated star" in chosen:
         radius_px = rng.uniform(0.5, 0.9) * edge_px
         for star in put(planet(radius_px, contrast=10 ** rng.uniform(-2.5, -1.5)), into=others) or ():
@@ -169,10 +171,10 @@ def draw(seed):
             if fwhm_px < 4:
                 spots &= np.abs(radii(field.shape) - one.radius_px) > fwhm_px
         blank |= spots
-    bands = [
-        add_sources(band, field.angles_deg, [replace(one, contrast=one.contrast * by[n]) for one, by in planets + others])
-        for n, band in enumerate(field.bands)
-    ]  # fmt: skip
+    bands = []
+    for n, band in enumerate(field.bands):
+        sources = [replace(one, contrast=one.contrast * by[n]) for one, by in planets + others]
+        bands.append(add_sources(band, field.angles_deg, sources))
     field = replace(field, bands=tuple(bands))
     return Drawn(seed, blanked(field, blank) if blank.any() else field, planets, others, chosen)
 
@@ -187,7 +189,7 @@ def is_clean(row):
 
 
 def pulls(scene, result):
-    """By planet and band that was measured: its errors in flux, separation and angle in σ, and of flux as a share."""
+    """By measured planet and band: its errors in flux, separation and angle in σ, and in flux as a share."""
     observation, found = scene.observation, []
     scale, fwhm_px = observation.identity.pixel_scale_mas, max(band.fwhm_px for band in observation.bands)
     for planet, shares in scene.planets:
@@ -218,9 +220,13 @@ def faults(scene, result):
             said.append(f"{name} is not listed")
         elif not is_clean(near[0]):
             said.append(f"{name} is flagged {near[0]['flags']}")
-        elif not ((np.abs(figures[:, :3]) <= MAX_SIGMAS).all() and (np.abs(figures[:, 3]) <= MAX_SHARE).all()):
+        elif not (
+            (np.abs(figures[:, :3]) <= MAX_SIGMAS).all() and (np.abs(figures[:, 3]) <= MAX_SHARE).all()
+        ):
             flux, outward, around, share = np.abs(figures).max(axis=0)
-            said.append(f"{name} is off by {share:.1%}, {flux:.1f}σ; in place by {outward:.1f}σ, {around:.1f}σ")
+            said.append(
+                f"{name} is off by {share:.1%}, {flux:.1f}σ; in place by {outward:.1f}σ, {around:.1f}σ"
+            )
     for row in filter(is_clean, result.candidates):
         place = _place(row, scale)
         if all(place.distance_px(one) >= fwhm_px / 2 for one, _ in scene.planets + scene.others):

@@ -52,7 +52,11 @@ SETS = {
     "AU Mic F356W": (lambda: _jwst("jwst_nircam_f356w", fwhm_px=1.9), [(3390, 162), (5660, 116.5)], []),
     "Roman 1": (lambda: _roman(1), [(164, 50)], [(298, 213)]),
     "Roman 3": (lambda: _roman(3), [(238, 109.5)], []),
-    "IFS binary": (lambda: rsmcli.pack(DATA / "ifs" / "binary" / "target", no_rotation=True), [(232, 39.2)], []),
+    "IFS binary": (
+        lambda: rsmcli.pack(DATA / "ifs" / "binary" / "target", no_rotation=True),
+        [(232, 39.2)],
+        [],
+    ),
 }
 
 
