@@ -174,6 +174,23 @@ def test_a_survey_that_is_given_the_wavelengths_ends_as_a_fresh_one(with_and_wit
     assert resumed == results(out) and any(map(has_the_planet, rows(out / "candidates.csv")))
 
 
+@pytest.mark.parametrize(("joint_channels", "n_pools"), [(True, 2), (False, 1)])
+def test_bands_that_are_only_added_up_have_thresholds_apart(
+    with_and_without_wavelengths, tmp_path, joint_channels, n_pools
+):
+    known, _ = with_and_without_wavelengths
+    other = simulate(Scene(2, 12, 55, ("H2", "H3"), 70, star="other"))
+    unknown = replace(other, bands=tuple(replace(band, wavelength_um=np.nan) for band in other.bands))
+    (tmp_path / "obs").mkdir()
+    write_observation(tmp_path / "obs" / "a.h5", known)
+    write_observation(tmp_path / "obs" / "b.h5", unknown)
+    settings = replace(RECIPE.settings, joint_channels=joint_channels)
+    stages(tmp_path, replace(RECIPE, settings=settings, model="tail", contrast=False), dry=False)
+    pools = [row["threshold_cluster"] for row in rows(tmp_path / "out" / "clusters.csv")]
+    assert (len(pools), len(set(pools))) == (2, n_pools)
+    assert {row["cluster"] for row in rows(tmp_path / "out" / "thresholds.csv")} == set(pools)
+
+
 def test_a_curve_takes_no_planets_from_before_the_wavelengths(with_and_without_wavelengths, tmp_path):
     known, unknown = with_and_without_wavelengths
     thresholds = rsmcli.fit_thresholds(list(rsmcli.detect(known, Settings.of(["tcov"]))), model="first-fp")

@@ -34,13 +34,7 @@ def prepare(
         else:
             kept.save([(name, own.tolist()) for name, own in prepared.strengths.items()])
     _warn_of_blank_rings(observation, settings)
-    if (
-        settings.joint_bands
-        and settings.joint_channels
-        and "tcov" in settings.techniques
-        and len(observation.bands) > 1
-        and not prepared.channels
-    ):
+    if falls_back_to_sum(observation, settings):
         warn(
             f"{observation.identity.obs_id}: {channels_obstacle(observation)}; so their evidence is only "
             "added up, and none removes the others' speckles"
@@ -49,6 +43,12 @@ def prepare(
     if prepared.keeps_bright:
         warn_of_bright_sources(prepared.first_look)
     return prepared
+
+
+def falls_back_to_sum(observation: Observation, settings: Settings) -> bool:
+    """Whether its bands' evidence is only added up, though the settings ask to search them together."""
+    is_asked = settings.joint_bands and settings.joint_channels and "tcov" in settings.techniques
+    return is_asked and len(observation.bands) > 1 and bool(channels_obstacle(observation))
 
 
 def _warn_of_blank_rings(observation: Observation, settings: Settings) -> None:

@@ -112,9 +112,7 @@ def _pools(cluster: str, members: Sequence[Member], ledger: Ledger) -> dict[str,
         fitted, scale = group[0].variant != largest[0].variant, group[0].pixel_scale_mas
         why = "whose frames need other rings or techniques" if fitted else f"at {scale:g} mas a pixel"
         if group[0].noise != largest[0].noise:
-            why = group[0].noise or (
-                "without references" if "references" in largest[0].noise else "that are no cubes"
-            )
+            why = group[0].noise or f"other than those {largest[0].noise}"
         ledger.note(f"{len(group)} member(s) {why} have thresholds apart, {name}", "", cluster)
     return pools
 

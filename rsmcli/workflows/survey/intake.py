@@ -34,6 +34,7 @@ from rsmcli.recipe import Recipe
 from rsmcli.sample.quality import measure, without_bad_frames
 from rsmcli.sample.rows import Row
 from rsmcli.sample.selection import Cuts, infer_seeing, rejection_reasons, warn_of_missing
+from rsmcli.workflows.maps import falls_back_to_sum
 from rsmcli.workflows.survey.layout import RESERVED
 from rsmcli.workflows.survey.ledger import Ledger, Member
 from rsmcli.workflows.survey.request import Survey
@@ -93,19 +94,21 @@ def fitness(observation: Observation, recipe: Recipe, threads: int) -> dict[str,
     return {
         **_size_and_fingerprint(observation, settings),
         "variant": "" if settings == recipe.settings else provenance.digest(settings.to_record()),
-        "noise": _kind_of_noise(observation),
+        "noise": _kind_of_noise(observation, settings),
         "bright": bright,
         "obstacle": obstacle,
     }
 
 
-def _kind_of_noise(observation: Observation) -> str:
+def _kind_of_noise(observation: Observation, settings: Settings) -> str:
     """In words. Only observations of one kind share thresholds."""
     band, kinds = observation.bands[0], []
     if has_channels(observation) and len(observation.bands) > MAX_FEW_BANDS:
         # The IFS's two modes have the same names for their channels, but end at 1.33 and 1.65 µm.
         below_um = np.ceil(2 * wavelengths_um(observation).max()) / 2
         kinds.append(f"with channels {'+'.join(Bins(observation).names)} under {below_um:g} µm")
+    if falls_back_to_sum(observation, settings):
+        kinds.append("with bands that are only added up")
     if band.references:
         rotation = "little" if leans_on_references(band, observation.angles_deg) else "ample"
         kinds.append(f"with references and {rotation} rotation")
