@@ -29,7 +29,7 @@ Every other example goes on from these lines. The arrays are simulated, and the 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # In the order of the reference page.
 _MODULES = {
