@@ -6,6 +6,7 @@ They leave out its imports, its first call and the reading of the file, which ou
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def pyklip(observation):
 
 
 if __name__ == "__main__":
-    observation = read_observation(sys.argv[2])
+    observation = read_observation(Path(sys.argv[2]))
     work = globals()[sys.argv[1]](observation)
     warnings.simplefilter("ignore")
     tiny = simulate(Scene(0, 16, 61, ("H2",)))

@@ -6,7 +6,7 @@ from benchmarks._timing import once
 from validation._runner import verdict
 
 PCA = (
-    "from rsmcli.io.observations import read_observation; from validation._cubes import vip_pca; "
+    "from rsmcli import read_observation; from validation._cubes import vip_pca; "
     "field = read_observation('cube.h5'); vip_pca(field, field.bands, (5, 5))"
 )
 

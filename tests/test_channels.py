@@ -187,7 +187,7 @@ def test_limits_use_the_channels_together_only_if_the_maps_did(rsm, turning):
             "map.fits",
             stdin=rsm("psfsub", "obs.h5", "-m", "tcov", *flags).out,
         )
-        maps = read_maps("map.fits")
+        maps = read_maps(Path("map.fits"))
         assert len(maps) == n_maps
         assert (maps[0].origin.settings.spectra_for(turning) is not None) == bool(flags)
 

@@ -50,7 +50,7 @@ def pack(rsm, cube):
         np.savetxt("nm.txt", 1e3 * arrays(cube)[2])
         files = ("cube.fits", "--angles", "angles.txt", "--psf", "psf.fits", "-o", "obs.h5")
         err = rsm("pack", *files, "--pixel-scale", 12.25, *flags, code=code).err
-        return None if code else read_observation("obs.h5"), err
+        return None if code else read_observation(Path("obs.h5")), err
 
     return run
 
@@ -143,7 +143,7 @@ def test_a_survey_keeps_a_cube_with_a_bad_channel_beside_the_imagers_sequence(cu
 
 
 def test_a_covariance_file_for_each_source_and_its_spectrum_drawn(rsm, cube):
-    write_observation("obs.h5", cube)
+    write_observation(Path("obs.h5"), cube)
     Path("places.csv").write_text("sep_mas,pa_deg\n230,60\n5000,0\n")
     command = ("characterize", "obs.h5", "--candidates", "places.csv", "-o", "sources.csv", "--covariance")
     assert "ends with .fits" in rsm(*command, "cov.txt", code=2).err

@@ -76,7 +76,7 @@ def pack(rsm):
         err = rsm(
             "pack", *sorted(Path().glob(files)), "--psf", "psf.fits", *flags, "-o", "obs.h5", code=code
         ).err
-        return None if code else read_observation("obs.h5"), err
+        return None if code else read_observation(Path("obs.h5")), err
 
     return run
 
@@ -150,7 +150,7 @@ def test_backgrounds_are_left_out(pack):
 def test_hd_106906_b(rsm, data):
     folder = data / "jwst_miri"
     rsm("pack", *sorted(folder.glob("*_calints.fits")), "--psf", folder / "psf.fits", "-o", "obs.h5")
-    observation = read_observation("obs.h5")
+    observation = read_observation(Path("obs.h5"))
     assert observation.identity.flux_scale == "uncalibrated"  # the PSF is the planet itself
     assert observation.bands[0].blank[0, :10].mean() > 0.75  # the flagged rim
     assert all("every reference is blank" in warning for warning in observation.warnings)
@@ -166,7 +166,7 @@ def test_the_disc_of_au_mic_shows_and_is_no_planet(rsm, data, monkeypatch):
     monkeypatch.setattr("rsmcli.workflows.run.measure_sources", partial(measure_sources, max_sources=1))
     files = sorted(data.glob("jwst_nircam/*.fits"))
     assert "warning" not in rsm("pack", *files, "--fwhm", 2.4, "--crop", 121, "-o", "obs.h5").err
-    identity = read_observation("obs.h5").identity
+    identity = read_observation(Path("obs.h5")).identity
     # Its place of 2000, moved by (281, −360) mas a year. TARG_RA is 10″ from there.
     assert (identity.ra_deg, identity.dec_deg) == pytest.approx((311.29180, -31.34317), abs=1e-4)
     rsm("run", "obs.h5", "-o", "out", "--no-contrast", "--preset", "fast")

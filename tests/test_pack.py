@@ -483,11 +483,11 @@ def test_a_file_keeps_masks_and_references_exactly(small, tmp_path):
 def test_a_mask_or_references_of_another_shape_are_refused(rsm, small, key):
     band = with_blank(small, radii(small.shape) < 6).bands[0]
     band = replace(band, references=References(band.cube[:2], ("A", "B")))
-    write_observation("obs.h5", replace(small, bands=(band,)))
+    write_observation(Path("obs.h5"), replace(small, bands=(band,)))
     with h5py.File("obs.h5", "r+") as file:
         file[key] = file.pop(key)[..., 1:]
     with pytest.raises(InputError, match="fit its cube"):
-        read_observation("obs.h5")
+        read_observation(Path("obs.h5"))
 
 
 @pytest.mark.parametrize("moving", [False, True])

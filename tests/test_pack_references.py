@@ -27,7 +27,7 @@ def pack(rsm):
     def run(*flags, code=0, angles=("--angles", -3)):
         options = ("--fwhm", 3, "--pixel-scale", 10, "--bad-pixels", "bad.fits", "-o", "obs.h5")
         err = rsm("pack", "target.fits", *angles, *options, *flags, code=code).err
-        return None if code else read_observation("obs.h5"), err
+        return None if code else read_observation(Path("obs.h5")), err
 
     return run
 

@@ -99,7 +99,7 @@ def test_a_survey_notes_old_warnings_unused_folders_and_an_idle_pixel_scale(rsm,
     Path("archive/raw").mkdir(parents=True)
     observation = observe("a", 0.6, 3.0).with_warnings(["the PSF has a flat top"])
     observation.bands[0].cube[3] = np.random.default_rng(0).normal(size=observation.shape)
-    write_observation("archive/a.h5", observation)
+    write_observation(Path("archive/a.h5"), observation)
     err = rsm("survey", "archive", "-o", "out", *METHOD, "-k", 1, "--pixel-scale", 12, "--dry-run").err
     for words in ("flat top", "1 bad frame(s)", "passed over raw", "--pixel-scale has no effect"):
         assert err.count(words) == 1

@@ -199,7 +199,7 @@ def test_conditions_fill_in_what_the_files_lack(rsm, clean):
 def test_the_same_frames_and_one_night_under_an_alias_count_once(rsm, clean):
     for number, star in enumerate(["HD 1", "HD 2"]):
         identity = replace(clean.identity, obs_id=f"o{number}", star=star)
-        write_observation(f"{number}.h5", replace(clean, identity=identity))
+        write_observation(Path(f"{number}.h5"), replace(clean, identity=identity))
     assert "the same frames as o0" in rsm("select", "0.h5", "1.h5", "--min-frames", 3).err
     Path("hosts.csv").write_text("star,aliases\nHD 1,HIP 9\n")
     Path("t.csv").write_text(

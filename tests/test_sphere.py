@@ -91,7 +91,7 @@ def test_select_says_whose_strehl_it_is(rsm, small):
         identity = replace(small.identity, obs_id=name, star=name)
         bands = (replace(small.bands[0], cube=small.bands[0].cube + ord(name)),)  # or they would be copies
         own = replace(small, identity=identity, bands=bands, conditions=small.conditions | extra)
-        write_observation(f"{name}.h5", own)
+        write_observation(Path(f"{name}.h5"), own)
     Path("given.csv").write_text("obs_id,strehl\nc,0.6\n")
     flags = ("--conditions", "given.csv", "--min-frames", 9, "-o", "obs.csv")
     assert "SRMEAN in 1 observation(s)" in rsm("select", "a.h5", "b.h5", "c.h5", *flags).err

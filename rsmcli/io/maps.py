@@ -12,14 +12,14 @@ from rsmcli.imaging.observation import Identity
 from rsmcli.io import provenance
 from rsmcli.io.fits import open_fits
 from rsmcli.io.sky_images import offset_cards, write_sky_images
-from rsmcli.io.streams import STANDARD, as_path, container, reading
+from rsmcli.io.streams import STANDARD, container, reading
 
 
-def write_maps(path: Path | str | None, maps: Sequence[ScoreMap]) -> None:
+def write_maps(path: Path | None, maps: Sequence[ScoreMap]) -> None:
     """Write the maps of one observation, made with one sense of the angles."""
     origin = maps[0].origin
     record = provenance.record("map", origin.to_record(), origin.digest)
-    write_sky_images(as_path(path or STANDARD), origin.identity, record, [*map(_image, maps)])
+    write_sky_images(path or STANDARD, origin.identity, record, [*map(_image, maps)])
 
 
 def _image(score_map: ScoreMap) -> fits.ImageHDU:
@@ -35,9 +35,9 @@ def _image(score_map: ScoreMap) -> fits.ImageHDU:
     return image
 
 
-def read_maps(path: Path | str) -> list[ScoreMap]:
+def read_maps(path: Path) -> list[ScoreMap]:
     """Read a file that `rsm rsm` wrote."""
-    with reading(as_path(path)) as local:
+    with reading(path) as local:
         if container(local) != "FITS":
             raise provenance.wrong_kind(f"a {container(local)} file", "map")
         with open_fits(local) as hdus:

@@ -9,14 +9,14 @@ from rsmcli.errors import InputError
 from rsmcli.imaging.blanks import cube_padding, stack_masks
 from rsmcli.imaging.observation import Band, Observation, References
 from rsmcli.io import hdf5, provenance
-from rsmcli.io.streams import STANDARD, as_path
+from rsmcli.io.streams import STANDARD
 
 
-def write_observation(path: Path | str | None, observation: Observation) -> None:
+def write_observation(path: Path | None, observation: Observation) -> None:
     """Write an observation as HDF5."""
     record = provenance.record("observation", {"history": observation.history}, observation.digest)
     bands = observation.bands
-    with hdf5.created(as_path(path or STANDARD), record, observation.identity) as file:
+    with hdf5.created(path or STANDARD, record, observation.identity) as file:
         file.attrs["bands"] = [band.name for band in bands]
         file.attrs["fwhm_px"] = [band.fwhm_px for band in bands]
         file.attrs["wavelength_um"] = [band.wavelength_um for band in bands]
@@ -50,9 +50,9 @@ def _packed_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape[:-1], -(-shape[-1] // 8))
 
 
-def read_observation(path: Path | str) -> Observation:
+def read_observation(path: Path) -> Observation:
     """Read a file that `pack`, `simulate` or `inject` wrote."""
-    with hdf5.opened(as_path(path), "observation") as (file, record):
+    with hdf5.opened(path, "observation") as (file, record):
         columns = zip(
             *(file.attrs[key].tolist() for key in ("bands", "fwhm_px", "wavelength_um")), strict=True
         )

@@ -59,11 +59,6 @@ class _Local(PosixPath):
     """A file that `reading` has yielded."""
 
 
-def as_path(path: Path | str) -> Path:
-    """For the Python API, whose users give text. A `Path` is kept as it is, for `reading` to know its own."""
-    return Path(path) if isinstance(path, str) else path
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[Path]:
     """A seekable file with the content of `path`. An `InputError` raised inside gets its name."""
