@@ -9,9 +9,9 @@ from rsmcli.candidates.known import KnownSource
 from rsmcli.contrast.transmission import Transmission, check_counted_once
 from rsmcli.detection.combinations import choose_combinations
 from rsmcli.detection.feasibility import first_ring, obstacle, with_fewer_components
-from rsmcli.detection.nulls import Null, null_count
 from rsmcli.detection.settings import DEFAULT_TECHNIQUES, Settings, has_models
 from rsmcli.errors import unknown, warn
+from rsmcli.evidence.nulls import Null, null_count
 from rsmcli.imaging.geometry import elements_on
 from rsmcli.imaging.observation import Observation, is_separable, turns_well
 from rsmcli.thresholds.registry import DEFAULT_FAP, MODELS, check_model
@@ -58,7 +58,7 @@ class Recipe:
         """The recipe for these frames, FWHM and mask. A technique that cannot run is left out."""
         check_counted_once(observation, self.transmission)
         settings, left_out = self.settings, {}
-        inner = first_ring(observation, settings.inner) if "inner" in self.free else settings.inner
+        inner = first_ring(observation) if "inner" in self.free else settings.inner
         if "techniques" in self.free and inner > settings.fm_outer:
             left_out = dict.fromkeys(
                 filter(has_models, settings.techniques), f"it stops at ring {settings.fm_outer}"

@@ -20,7 +20,7 @@ COMPLICATIONS = (
     "saturated star", "wedge", "bad pixels", "at the edge",
 )  # fmt: skip
 _BRIGHTEST = 0.03
-_SIMULATED_FWHM_PX = 4.0
+_SIMULATED_FWHM_PX, _CUBE_FWHM_PX = 3.6, 2.7  # in the bluest band
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +37,8 @@ class Drawn:
         return f"scene {self.seed} ({', '.join(self.complications)}) {self.observation}"
 
 
-def resampled(observation, fwhm_px):
-    """On other pixels, so that the first band has this FWHM."""
-    zoom = fwhm_px / observation.bands[0].fwhm_px
+def resampled(observation, zoom):
+    """On pixels that are smaller by `zoom`."""
 
     def resample(image):
         half = int(len(image) // 2 * zoom)
@@ -69,7 +68,7 @@ def empty_field(seed):
     frames, fwhm_px = int(np.exp(rng.uniform(0, np.log(201)))), np.exp(rng.uniform(*np.log([1.8, 12])))
     rotation_deg = np.exp(rng.uniform(*np.log([2, 120]))) * (frames > 1)
     half_px = np.clip(rng.uniform(7, 14) * fwhm_px, 20, 65 if frames < 50 else 50)
-    size = 2 * round(max(half_px / fwhm_px, 6) * _SIMULATED_FWHM_PX) + 1
+    size = 2 * round(max(half_px / fwhm_px, 6) * 4) + 1
     kind = rng.choice(["one", "two", "cube"], p=[0.6, 0.3, 0.1] if frames < 50 else [0.7, 0.3, 0])
     scene = rsmcli.Scene(
         seed=1000 * seed + 999, frames=frames, size_px=size, rotation_deg=rotation_deg, optics=seed,
@@ -78,7 +77,9 @@ def empty_field(seed):
     )  # fmt: skip
 
     def observed(scene):
-        made = resampled(rsmcli.simulate(scene), fwhm_px)
+        made = resampled(
+            rsmcli.simulate(scene), fwhm_px / (_CUBE_FWHM_PX if kind == "cube" else _SIMULATED_FWHM_PX)
+        )
         # Finer pixels have noise of their own.
         noise = (rng.normal(0, 8, band.cube.shape).astype(np.float32) for band in made.bands)
         pairs = zip(made.bands, noise, strict=True)

@@ -35,7 +35,7 @@ def _roman(epoch):
     references = fits.getdata(folder / f"HLC_refstar_stack_epoch0{epoch}.fits")
     return rsmcli.Observation.from_arrays(
         stack.reshape(-1, *stack.shape[2:]),
-        -rolls_deg.ravel(),
+        -rolls_deg.T.ravel(),  # the extension is (frame, roll)
         fits.getdata(folder / "HLC_scistar_unocc_PSF_model.fits"),
         references=references.reshape(-1, *stack.shape[2:]),
         pixel_scale_mas=21.0804,

@@ -5,9 +5,9 @@ from dataclasses import replace
 import h5py
 import numpy as np
 
-from rsmcli.detection.chain import chain_scores
+from rsmcli.chain.likelihood import likelihood_ratios
+from rsmcli.chain.markov import chain_scores
 from rsmcli.detection.chain_maps import score_images
-from rsmcli.detection.likelihood import likelihood_ratios
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.geometry import rings
 from rsmcli.subtraction.registry import SUBTRACTORS

@@ -7,6 +7,7 @@ from scipy import stats
 
 from rsmcli.detection.maps import ScoreMap
 from rsmcli.detection.origin import Origin
+from rsmcli.detection.scores import to_scores
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.geometry import radii, to_pixel
 from rsmcli.imaging.observation import Identity
@@ -23,6 +24,12 @@ def noise_map(seed, law=None, band="H2", name=None):
     name = name or f"map-{seed}"
     origin = Origin(Identity(name, name, "2020-01-01", 10.0, "given"), name, Settings.of(["apca"], outer=60))
     return ScoreMap(origin, band, "apca", 4.0, scores)
+
+
+def significance_map(seed, law=None, name=None):
+    """Of `tcov`, whose noise has a spread of about 1 on every ring."""
+    plain, noise = noise_map(seed, name=name), (law or stats.norm()).rvs(SHAPE, random_state=seed)
+    return replace(plain, combo="tcov", scores=to_scores(noise) + 0 * plain.scores)
 
 
 def with_source(score_map, radius_px, pa_deg, score):

@@ -8,22 +8,24 @@ import numpy as np
 import pytest
 
 from rsmcli import Planet, Scene, Settings, inject, simulate, write_observation
-from rsmcli.candidates.spectrum import measure_spectra
-from rsmcli.detection.channels.bins import wavelengths_um
-from rsmcli.detection.channels.covariance import Factored
-from rsmcli.detection.channels.scaling import shrunk, speckle_scales
-from rsmcli.detection.channels.search import Search
-from rsmcli.detection.channels.spectra import Spectrum
-from rsmcli.detection.channels.stack import Grid, Spectral
-from rsmcli.detection.combining import best_snr
 from rsmcli.detection.images import Images
-from rsmcli.detection.nulls import Null
 from rsmcli.detection.prepared import Prepared
 from rsmcli.errors import DataWarning
+from rsmcli.evidence.combination import best_snr
+from rsmcli.evidence.nulls import Null
+from rsmcli.evidence.spectra import Spectrum
+from rsmcli.filters.annuli import Annulus
+from rsmcli.filters.covariance import Factored, Samples
+from rsmcli.filters.planes import Grid
+from rsmcli.filters.scaling import shrunk, speckle_scales
+from rsmcli.filters.tcov import whiten
+from rsmcli.imaging.bins import wavelengths_um
 from rsmcli.imaging.geometry import radii
-from rsmcli.imaging.injection import Source
+from rsmcli.imaging.injection import Source, Spectral
 from rsmcli.io.maps import read_maps
 from rsmcli.references.attaching import Borrowed, with_references
+from rsmcli.sources.analysis import Analysis
+from rsmcli.sources.measure import measure_sources
 from rsmcli.workflows.maps import prepare
 
 RINGS = range(9, 30)
@@ -58,7 +60,7 @@ def test_shrinking_moves_a_spot_and_keeps_its_height():
     y, x = np.mgrid[-40:40, -40:41]
     spot = np.exp(-((y - 15) ** 2 + (x + 21) ** 2) / 18).astype(np.float32)
     small = np.exp(-((1.5 * y - 15) ** 2 + (1.5 * x + 21) ** 2) / 18)[20:61, 20:61]
-    assert shrunk(spot, 1.5, 20) == pytest.approx(small, abs=2e-3)
+    assert shrunk(spot, 1.5, (20, 20)) == pytest.approx(small, abs=2e-3)
 
 
 def test_the_speckles_correct_wrong_wavelengths():
@@ -73,27 +75,30 @@ def test_the_factored_inverse_is_that_of_a_kronecker_product():
     rng = np.random.default_rng(0)
     frames, channels = rng.normal(size=(4, 4)) + 2 * np.eye(4), rng.normal(size=(3, 3)) + 2 * np.eye(3)
     root = np.kron(frames, channels)
-    samples = (root @ rng.normal(size=(12, 40_000)) / 200).astype(np.float32)
-    inverse = Factored.of(samples.reshape(4, 3, -1), np.ones(3, bool), 1e-9) @ np.eye(12, dtype=np.float32)
+    values, ones = (root @ rng.normal(size=(12, 40_000))).astype(np.float32), np.ones(40_000, np.float32)
+    grid = Grid.of((field := simulate(Scene(1, 4, 41, channels=3))).bands, field.angles_deg, 20)
+    samples = Samples(values, Annulus(5, ones, ones, 0, ones, ones), 1, 1)
+    inverse = Factored.of(grid, samples, 1e-9, 0) @ np.eye(12, dtype=np.float32)
     assert root.T @ inverse @ root == pytest.approx(np.eye(12), abs=0.05)
 
 
-def test_the_quick_response_is_the_filters_own(turning):
-    joint = Search.of(Grid.of(turning, RINGS), (), 1).joint()
-    (quick,) = joint.responses(Spectral(16, 0, np.ones(6)), np.zeros(1))
-    exact = np.hstack(
-        [joint.response(Spectral(16, 0, one), np.array([16.0]), np.zeros(1)) for one in np.eye(6)]
-    )
-    assert np.abs(quick - exact).max() < 0.15 * exact.max()
+@pytest.mark.parametrize("count", [1, 6])
+def test_fishers_matrix_is_what_the_filter_gives_each_channel(turning, count):
+    """One is summed band by band of frequencies; the other goes through the whole filter, and is read."""
+    filtered, place = whiten(Grid.of(turning.bands[:count], turning.angles_deg, 30)), np.array([16 + 0j])
+    plain = {key: replace(one, throughput=1.0) for key, one in filtered.covariances.items()}
+    ours = replace(filtered, covariances=plain).information(place, np.ones((1, 1)))[0, :, 0]
+    exact = np.hstack([filtered.response(Spectral(16, 0, one), place) for one in np.eye(count)])
+    assert np.abs(ours - exact).max() < 0.05 * exact.max()
 
 
 def test_channels_together_go_deeper_and_their_error_is_true(turning):
-    apart, together = (Images.of(turning, RINGS, spectra=spectra).all for spectra in (None, ()))
+    apart, together = (Images(Analysis.of(turning, RINGS, spectra)).all for spectra in (None, ()))
     near = np.abs(radii(turning.shape) - 18) < 4
     error = np.median(together[2].pixels[near])
     assert np.median(apart[2].pixels[near]) > 2 * error
     assert 0.85 < np.nanstd(together[0].pixels) < 1.15
-    after = Images.of(with_planet(turning, 20 * error)[0], RINGS, spectra=()).all
+    after = Images(Analysis.of(with_planet(turning, 20 * error)[0], RINGS, ())).all
     assert (after[1].pixels - together[1].pixels)[50, 32] == pytest.approx(20 * error, rel=0.15)
 
 
@@ -108,7 +113,7 @@ def test_many_spectra_of_noise_stand_hardly_higher_than_one():
 )
 def test_a_spectrum_comes_back_within_its_covariance(request, name, contrast, spectrum):
     field, truth = with_planet(request.getfixturevalue(name), contrast, spectrum)
-    (found,) = measure_spectra(field, [Source(18.4, 1.5, 0)], RINGS)
+    (found,) = measure_sources(Analysis.of(field, RINGS, ()), [Source(18.4, 1.5, 0)])
     miss = np.array([one.source.contrast for one in found.measurements]) - truth
     assert miss @ np.linalg.solve(found.covariance, miss) < 25
     assert np.abs(miss).max() < 0.1 * truth.max()
@@ -129,7 +134,7 @@ def test_references_deepen_the_channels(still):
     ]
 
     def error(field):
-        return np.nanmedian(Images.of(field, RINGS, spectra=()).channels.flat.evidence.error)
+        return np.nanmedian(Analysis.of(field, RINGS, ()).images(-1)["flat"].error)
 
     assert error(still) > 1.3 * error(with_references(still, lent))
 
@@ -137,7 +142,7 @@ def test_references_deepen_the_channels(still):
 def test_without_wavelengths_the_bands_are_added_and_that_is_said(turning):
     bands = tuple(replace(band, wavelength_um=np.nan) for band in turning.bands[:2])
     with pytest.warns(DataWarning, match="--wavelengths.*only added up"):
-        assert prepare(replace(turning, bands=bands), TOGETHER).channels is None
+        assert prepare(replace(turning, bands=bands), TOGETHER).analysis.views.channels is None
 
 
 def test_run_on_a_cube_names_the_spectrum_of_its_curve(rsm, turning):
@@ -148,6 +153,7 @@ def test_run_on_a_cube_names_the_spectrum_of_its_curve(rsm, turning):
         + "".join(f"{b.wavelength_um},{c}\n" for b, c in zip(field.bands, truth, strict=True))
     )
     rsm("run", "obs.h5", "-o", "out", "--preset", "fast", "--no-contrast", "--spectrum", "t.csv")
+    assert table("out/candidates.csv")[0]["spectrum"] == "t"
     rows = [row for row in table("out/sources.csv") if row["candidate"] == "1"]
     assert [float(row["wavelength_um"]) for row in rows] == pytest.approx(wavelengths_um(field))
     assert len({row["sep_mas"] for row in rows}) == 1
@@ -160,8 +166,6 @@ def test_run_on_a_cube_names_the_spectrum_of_its_curve(rsm, turning):
         "out/thresholds.csv",
         "--separations",
         250,
-        "--runs",
-        14,
         "-o",
         "c.csv",
     )
@@ -200,7 +204,7 @@ def test_run_finds_a_planet_by_channels_alone(rsm, still):
 
 def test_a_planet_on_the_last_ring_is_one_source_of_its_own_contrast():
     field = inject(simulate(Scene(20601, 24, 61)), [Planet(29.3 * 12.25, 70, (1e-4,))])
-    (source,) = Images.of(field, range(9, 30), spectra=()).channels.sources
+    (source,) = Analysis.of(field, range(9, 30), ()).parts()
     assert source.contrasts == pytest.approx([1e-4] * 2, rel=0.05)
 
 
@@ -209,13 +213,13 @@ def test_a_fit_beside_a_blank_does_not_run_away():
     (y, x), toward = np.indices((81, 81)) - 40, np.radians(70 - field.angles_deg.mean())
     blank = np.tile(y * np.cos(toward) - x * np.sin(toward) > 27, (32, 1, 1))
     field = replace(field, bands=tuple(replace(b, cube=b.cube * ~blank, blank=blank) for b in field.bands))
-    (source,) = Images.of(field, range(9, 40), spectra=()).channels.sources
+    (source,) = Analysis.of(field, range(9, 40), ()).parts()
     assert abs(source.radius_px - 29) < 2 and np.abs(source.contrasts).max() < 3e-5
 
 
 def test_a_fit_that_ends_just_inside_the_first_ring_has_errors():
     field = inject(simulate(Scene(22249, 20, 61, rotation_deg=120)), [Planet(8.7 * 12.25, 21.5, (5e-3,))])
-    (found,) = measure_spectra(field, [Source(10, 20.4, np.nan)], range(9, 30))
+    (found,) = measure_sources(Analysis.of(field, range(9, 30), ()), [Source(10, 20.4, np.nan)])
     for one in found.measurements:
         assert one.source.contrast == pytest.approx(5e-3, rel=0.02) and one.contrast_err > 0
 
@@ -227,9 +231,11 @@ def test_the_order_of_the_channels_changes_no_result(order):
     red = replace(rising.bands[-1], cube=rising.bands[-1].cube * ~blank, blank=blank)
     rising = replace(rising, bands=(*rising.bands[:-1], red))
     mixed = replace(rising, bands=tuple(rising.bands[number] for number in order))
-    right, found = (Images.of(one, RINGS, spectra=()).channels for one in (rising, mixed))
-    np.testing.assert_allclose(found.snr, right.snr, atol=0.1)  # rounding alone moves it by 0.03
-    assert found.sources[0].contrasts == pytest.approx(right.sources[0].contrasts[[*order]], rel=1e-3)
+    right, found = (Analysis.of(one, RINGS, ()) for one in (rising, mixed))
+    np.testing.assert_allclose(
+        *(one.significance(-1)["flat"].snr for one in (found, right)), atol=0.1
+    )  # rounding alone moves it by 0.03
+    assert found.parts()[0].contrasts == pytest.approx(right.parts()[0].contrasts[[*order]], rel=1e-3)
 
 
 def test_with_a_mask_the_bands_are_added_and_the_warning_names_it(turning):

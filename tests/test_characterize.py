@@ -92,7 +92,7 @@ def test_averaging_a_long_sequence_leaves_no_bias():
 def test_a_bright_source_takes_few_subtractions(small, monkeypatch):
     calls, subtract = [], neighbourhood.subtract_band
     monkeypatch.setattr(neighbourhood, "subtract_band", lambda *a, **k: calls.append(1) or subtract(*a, **k))
-    write_sources(None, inject(small, [PLANET]), [{"sep_mas": 310, "pa_deg": 68}])
+    [*Field(inject(small, [PLANET]), [Source(310 / 12.25, 68, np.nan)]).measurements()]
     assert 10 < len(calls) <= 70
 
 

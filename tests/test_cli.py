@@ -33,6 +33,10 @@ LAYERS = [
     "references",
     "sample",
     "detection",
+    "sources",
+    "evidence",
+    "filters",
+    "chain",
     "subtraction",
     "imaging",
 ]

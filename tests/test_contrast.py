@@ -12,9 +12,9 @@ from rsmcli.contrast.baseline import pca_contrast, pca_image
 from rsmcli.contrast.completeness import Trial, limits
 from rsmcli.detection.injections import Probe, rings_about
 from rsmcli.detection.noise_level import aperture_sums
-from rsmcli.detection.peaks import best_near
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.injection import Planet, Source, add_sources, inject
+from rsmcli.imaging.peaks import best_near
 from rsmcli.imaging.vip import vip
 from rsmcli.io.observations import write_observation
 from rsmcli.workflows.maps import detect, prepare

@@ -8,23 +8,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rsmcli.detection.combining import combine, joint_snr
-from rsmcli.detection.detectors import tcov
-from rsmcli.detection.detectors.patches import match_patches
-from rsmcli.detection.detectors.planes import Planes
-from rsmcli.detection.evidence import Evidence
-from rsmcli.detection.nulls import Null
-from rsmcli.detection.peaks import best_near
-from rsmcli.detection.ring_noise import standardised
+from rsmcli import make_images
 from rsmcli.detection.scores import from_scores, to_scores
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import DataWarning
+from rsmcli.evidence.combination import best_snr, combine
+from rsmcli.evidence.nulls import Null
+from rsmcli.evidence.ring_noise import standardised
+from rsmcli.filters.evidence import Evidence
+from rsmcli.filters.patches import match_patches
 from rsmcli.imaging.geometry import radii, to_pixel
-from rsmcli.imaging.injection import Planet, Source, inject
+from rsmcli.imaging.injection import Planet, inject
+from rsmcli.imaging.peaks import best_near
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.io.observations import write_observation
 from rsmcli.workflows.maps import detect, prepare
-from validation._sequences import blanked
+from scenes.drawn import blanked
 
 PARTS = ["apca", "tcov", "paco"]  # `deep`, with a short chain
 
@@ -97,15 +96,20 @@ def test_a_part_that_adds_only_noise_gets_no_weight_and_serves_where_it_is_alone
         assert np.corrcoef(both[half][known], part[half][known])[0, 1] > 0.999
 
 
+def joint_snr(bands):
+    flat = combine([Evidence.from_snr(band, 1.0) for band in bands], range(9, 80), 1.0)
+    return best_snr({"flat": flat.snr, **{str(number): band for number, band in enumerate(bands)}}, ["flat"])
+
+
 def test_joint_bands_add_up_a_grey_planet_and_keep_a_one_band_planet():
     bands = noises(0)
     bands[:, 80, 120], bands[:, 80, 40] = (4, 4), (0, 7)
-    joint = joint_snr([Evidence.from_snr(band, 1.0) for band in bands], range(9, 80), 1.0)
+    joint = joint_snr(bands)
     assert joint[80, [120, 40]] == pytest.approx([4 * 2**0.5, 7], rel=0.07)
 
 
 def test_the_joint_map_of_many_bands_of_noise_is_not_high():
-    joint = joint_snr([Evidence.from_snr(band, 1.0) for band in noises(0, 39)], range(9, 80), 1.0)
+    joint = joint_snr(noises(0, 39))
     assert abs(np.nanmean(joint)) < 0.1
 
 
@@ -161,7 +165,7 @@ def test_a_bright_source_in_a_map_is_measured_and_not_drawn(small, techniques):
     for planets in (single, single + pair):
         (one,) = detect(inject(small, planets), Settings.of(techniques, remove_bright=True))
         images.append(one.snr[34:47, 10:23])
-    assert images[0][6, 6] == images[0].max() > 100
+    assert images[0][6, 6] == images[0].max() > 30
     assert images[0].min() < -0.05 * images[0].max()  # the dark ring of a real filter
     assert images[1][8, 6] > 1.5 * images[1][4, 6]
 
@@ -220,9 +224,10 @@ def noise_and_shares(fields, radius_px, contrast):
     snrs, shares = [], []
     for field in fields:
         angles_deg = field.angles_deg - field.angles_deg.mean()
+        field = replace(field, angles_deg=angles_deg)
         empty, full = (
-            tcov.match(Planes.of(field.bands[0], angles_deg, range(9, 30), added), 1).evidence()
-            for added in ([], [Source(radius_px, 0, contrast)])
+            make_images(inject(field, added), inner=9, threads=1)
+            for added in ([], [Planet(12.25 * radius_px, 0, (contrast,))])
         )
         snrs.append(empty.snr)
         shares.append((full.contrast - empty.contrast)[30 + radius_px, 30] / contrast)

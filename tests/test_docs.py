@@ -9,9 +9,9 @@ import pytest
 from conftest import ROOT
 
 from docs.pictures import SCREENSHOTS
-from rsmcli.detection.peaks import best_near
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.injection import Planet, inject
+from rsmcli.imaging.peaks import best_near
 from rsmcli.subtraction.registry import SUBTRACTORS
 from rsmcli.workflows.maps import detect
 from validation._walkthroughs import DOCS, WALKS, Command, agree, link_data, pictures, steps

@@ -1,28 +1,24 @@
 """Contrast curves from the error image, against planets that go through the whole pipeline."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri
 
 from rsmcli.contrast.baseline import Pca
-from rsmcli.contrast.correction import Correction
-from rsmcli.contrast.error_curves import Headroom
-from rsmcli.detection.evidence import Evidence
+from rsmcli.contrast.error_curves import least_contrasts
 from rsmcli.detection.injections import Probe
 from rsmcli.detection.noise_level import aperture_sums
-from rsmcli.detection.peaks import best_near
-from rsmcli.detection.scores import to_scores
+from rsmcli.detection.scores import from_scores
 from rsmcli.detection.settings import Settings
-from rsmcli.imaging.geometry import rings
+from rsmcli.filters.evidence import Evidence
+from rsmcli.imaging.geometry import rings, to_pixel
 from rsmcli.imaging.injection import Planet, Source, add_sources, inject
 from rsmcli.imaging.lanczos import derotate
+from rsmcli.imaging.peaks import best_near
 from rsmcli.imaging.psf import aperture_flux
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.recipe import PRESETS
-from rsmcli.thresholds.curve import ThresholdCurve
 from rsmcli.workflows import thresholds
 from rsmcli.workflows.contrast import Request, measure_contrast
 from rsmcli.workflows.maps import detect, prepare
@@ -42,32 +38,22 @@ def field():
 
 def test_in_gaussian_noise_the_limits_are_those_of_the_textbook():
     noise = gaussian_filter(np.random.default_rng(0).normal(size=(301, 301)), 1.2)
-    curve = ThresholdCurve("tail", 0, np.arange(220), to_scores(np.full(220, 5.0)))
-    room = Headroom.of(Evidence.from_snr(noise / noise.std(), 1e6), curve, 3.6)
-    limits = [room.predicted(radius_px, np.arange(360.0)) for radius_px in range(40, 140, 10)]
+    evidence, (radii_px, pa_deg) = Evidence.from_snr(noise / noise.std(), 1e6), np.mgrid[40:140:10, :360]
+    limits = least_contrasts(
+        evidence, 5 - evidence.snr, *to_pixel((301, 301), radii_px.ravel(), pa_deg.ravel()), 3.6
+    )
     # The best pixel near the planet serves, which gains a few tenths of a σ.
     textbook = (5 + ndtri([0.5, 0.95])) * 1e-6
     assert np.quantile(limits, [0.5, 0.95]) / textbook == pytest.approx([0.97, 0.97], abs=0.03)
 
 
-def test_the_correction_comes_back_with_errors_that_cover():
-    rng, radius, pulls = np.random.default_rng(0), np.geomspace(2.8, 25, 24), []
-    wanted = np.array([3, 5, 10, 20.0])
-    for level in rng.normal(0, 0.2, 60):
-        truth = level + 5 / radius**2
-        needed = truth + rng.normal(0, 0.06 * (1 + 3 / radius))
-        shift, error, _ = Correction.of(radius, truth, needed).at(wanted)
-        pulls.append((shift - level - 5 / wanted**2) / error)
-    assert 0.6 < np.std(pulls) < 1.2
-
-
 @pytest.mark.parametrize("techniques", [["tcov"], ["apca", "fmklip", "tcov", "paco"]])
-def test_redoing_the_inner_rings_gives_what_the_whole_pipeline_does(small, techniques):
+def test_a_test_planet_stands_as_high_as_in_the_whole_pipeline(small, techniques):
     settings, planet = Settings.of(techniques), Source(14, 70, 4e-5)
     probe = Probe.of(prepare(small, settings), ["-".join(techniques)], ())
-    (ours,) = probe.evidence({"H2": [planet]}).values()
+    (ours,) = probe.images([[planet]]).values()
     (whole,) = detect(inject(small, [Planet(14 * 12.25, 70, (planet.contrast,))]), settings, probe.combos)
-    heights = [best_near(snr, 14, 70, 3.6) for snr in (ours.snr, whole.snr)]
+    heights = [best_near(snr, 14, 70, 3.6) for snr in (from_scores(ours), whole.snr)]
     assert heights[0] == pytest.approx(heights[1], rel=0.07) and heights[1] > 3
 
 
@@ -85,12 +71,11 @@ def test_planets_on_the_joint_curve_stand_at_the_threshold(field):
     assert 1.15 < most / half < 1.9
 
 
-def test_a_curve_is_the_same_when_resumed_on_two_threads(field, tmp_path):
+def test_a_curve_is_the_same_from_the_frames_alone_and_on_two_threads(field):
     observation, prepared, fitted = field
-    request = Request(separations_mas=(150, 350), runs=3)
+    request = Request(separations_mas=(150, 350))
     whole = measure_contrast(observation, fitted, request, prepared=prepared)
-    measure_contrast(observation, fitted, replace(request, runs=2), tmp_path, prepared=prepared)
-    again = measure_contrast(observation, fitted, request, tmp_path, threads=2)
+    again = measure_contrast(observation, fitted, request, threads=2)
     assert [row["contrast"] for row in again] == [row["contrast"] for row in whole]
     assert all(row["converged"] for row in whole)
 

@@ -10,10 +10,10 @@ from astropy.io import fits
 from astropy.wcs import WCS
 from scipy import stats
 
-from rsmcli import Planet, Scene, inject, simulate, write_observation
+from rsmcli import Planet, Scene, inject, make_images, simulate, write_observation
 from rsmcli.candidates.fixed import upper_limit
-from rsmcli.detection.images import BandImages, Images
-from rsmcli.detection.sources import Whitener, whitened
+from rsmcli.filters.planes import Grid
+from rsmcli.filters.tcov import whiten
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.observation import Band
@@ -22,7 +22,7 @@ RINGS = range(9, 40)
 
 
 def evidence(observation):
-    return Images.of(observation, RINGS).bands[0].evidence
+    return make_images(observation, inner=RINGS.start, threads=1)
 
 
 def on_pixel(y, x, contrast):
@@ -35,7 +35,7 @@ def test_in_white_noise_the_error_is_that_of_least_squares(small):
     psf, angles_deg = small.bands[0].psf, small.angles_deg[::2]
     noise = np.random.default_rng(1).normal(0, 1e3, (16, 121, 121)).astype(np.float32)
     band = Band("H2", noise, psf, small.bands[0].fwhm_px)
-    ours = BandImages.of(Whitener(band, angles_deg, range(9, 59)), []).evidence
+    ours = evidence(replace(small, bands=(band,), angles_deg=angles_deg))
     for radius_px in (25, 50):
         h = add_sources(replace(band, cube=0 * noise), angles_deg, [Source(radius_px, 0, 1)]).cube
         truth = 1e3 / np.linalg.norm((h - h.mean(axis=0)).astype(float))
@@ -44,12 +44,11 @@ def test_in_white_noise_the_error_is_that_of_least_squares(small):
 
 
 def test_a_is_what_the_filter_gives_a_planet(small):
-    model = whitened(small.bands[0], small.angles_deg, RINGS, [], 1)
-    a, ratios = model.evidence().a, []
-    for dy, dx in [(12, 0), (0, -17), (-22, 0), (0, 28), (24, 24), (-15, 9)]:
-        source = Source(np.hypot(dy, dx), np.degrees(np.arctan2(-dx, dy)), 1)
-        ratios.append(model.response(source, np.array([dy]), np.array([dx]))[0] / a[40 + dy, 40 + dx])
-    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
+    """The model's a, from overlaps, against the planet's own image put through the filter."""
+    filtered, one = whiten(Grid.of(small.bands, small.angles_deg, 40)), np.ones((1, 1))
+    places = np.array([12, 17j, -22, -28j, 24 - 24j, -15 - 9j])
+    exact = [filtered.information(place[None], one).item() for place in places]
+    assert filtered.a(places, one)[0] == pytest.approx(exact, rel=0.2)
 
 
 def test_the_snr_of_noise_has_unit_spread_at_every_separation(small):
@@ -84,7 +83,7 @@ def test_the_images_file(rsm):
     observation = simulate(Scene(seed=6, frames=16, size_px=61), [Planet(20 * 12.25, 90, (4e-4, 2e-4))])
     located = replace(observation, identity=replace(observation.identity, ra_deg=86.82, dec_deg=-51.07))
     write_observation(Path("obs.h5"), located)
-    assert "rings 9 to 29" in rsm("image", "obs.h5", "-o", "images.fits", "--plot", "images.png").err
+    assert "rings 4 to 29" in rsm("image", "obs.h5", "-o", "images.fits", "--plot", "images.png").err
     with fits.open("images.fits") as hdus:
         images = {(hdu.header["BAND"], hdu.header["KIND"]): hdu.data.copy() for hdu in hdus[1:]}
         wcs = WCS(hdus[1].header, fix=False)
@@ -109,8 +108,7 @@ def test_the_images_file(rsm):
 
 def test_a_disc_shows_in_the_residual_image(small):
     disc = [Planet(12.25 * r, pa, (3e-5,)) for r in range(14, 36, 2) for pa in (0, 180)]
-    band = inject(small, disc).bands[0]
-    residual = Images(replace(small, bands=(band,)), "", RINGS, Images.of(small, RINGS).bands).all[-1].pixels
+    residual = evidence(inject(small, disc))["H2", "residual"]
     assert residual[60:74, 40].min() > 5 * residual[36:45, 60:74].std()
 
 

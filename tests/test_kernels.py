@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from rsmcli.detection.chain import chain_scores
+from rsmcli.chain.likelihood import likelihood_ratios
+from rsmcli.chain.markov import chain_scores
 from rsmcli.detection.combinations import choose_combinations
-from rsmcli.detection.detectors.annuli import annuli_of, mix_planes
-from rsmcli.detection.detectors.matched import _blended
-from rsmcli.detection.detectors.planes import Planes
-from rsmcli.detection.likelihood import likelihood_ratios
 from rsmcli.detection.settings import Settings
+from rsmcli.filters.annuli import annuli_of, mix_planes
+from rsmcli.filters.matched import _summed
+from rsmcli.filters.planes import Grid
 from rsmcli.imaging.bilinear import along_tracks
 from rsmcli.imaging.blurring import blurred
 from rsmcli.imaging.geometry import radii, rings, to_pixel, to_polar
@@ -177,28 +177,22 @@ def test_a_smooth_image_is_read_along_tracks_as_scipy_reads_it(shape, angle_deg)
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_annuli_are_mixed_as_a_plain_weighted_sum(small, threads):
-    planes, rng = Planes.of(small.bands[0], small.angles_deg, range(9, 35)), np.random.default_rng(0)
-    annuli = annuli_of(planes, radii(planes.usable.shape), planes.usable)
-    matrices = rng.normal(size=(len(annuli), *[len(planes.values)] * 2)).astype(np.float32)
-    flat, plain = (
-        planes.values.reshape(len(planes.values), -1),
-        np.zeros(planes.values.shape).reshape(len(planes.values), -1),
-    )
+    planes, rng = Grid.of(small.bands, small.angles_deg, 35).planes(), np.random.default_rng(0)
+    annuli, values = annuli_of(planes.grid, radii(planes.usable.shape), planes.usable), planes.values[:, 0]
+    matrices = rng.normal(size=(len(annuli), *[len(values)] * 2)).astype(np.float32)
+    flat = values.reshape(len(values), -1)
+    plain = np.zeros(flat.shape)
     for number, annulus in annuli.items():
         plain[:, annulus.pixels] += annulus.share * (matrices[number] @ flat[:, annulus.pixels])
-    mix_planes(planes.values, annuli, lambda number, _: matrices[number], threads)
+    mix_planes(values, annuli, lambda number, _: matrices[number], threads)
     np.testing.assert_allclose(flat, plain, atol=1e-5 * np.abs(plain).max())
 
 
 def test_the_kernel_of_a_is_plain_interpolation():
-    rng = np.random.default_rng(0)
-    (below, above), overlaps, lags = (
-        rng.normal(size=(2, 3, 6, 6)),
-        rng.normal(size=(3, 20)),
-        rng.uniform(0, 18, (6, 6)),
-    )
-    plain = sum(
-        (0.7 * b + 0.3 * a) * np.interp(lags, np.arange(20), o)
-        for b, a, o in zip(below, above, overlaps, strict=True)
-    )
-    np.testing.assert_allclose(_blended(below, above, 0.3, overlaps, lags), plain, atol=1e-5)
+    rng, radii, turns = np.random.default_rng(0), np.array([8.0, 6.5]), np.linspace(0, 3, 7)
+    couplings, overlaps = rng.normal(size=(3, 4, 7, 4)).astype(np.float32), rng.normal(size=(3, 20))
+    lags = np.abs(radii[:, None] * np.exp(1j * turns)[:, None, None] - radii)
+    between = (0.7 * couplings[:, 1] + 0.3 * couplings[:, 2]).reshape(3, 7, 2, 2)
+    plain = sum(one * np.interp(lags, np.arange(20), own) for one, own in zip(between, overlaps, strict=True))
+    ours = _summed(couplings, overlaps, np.full((2, 2), 1.3), radii, np.cos(turns))
+    np.testing.assert_allclose(ours, plain.sum(axis=0), atol=1e-5)

@@ -7,8 +7,8 @@ import pytest
 from scipy import ndimage
 
 from rsmcli.imaging.geometry import radii
-from validation import _optics
-from validation._optics import DIAMETER, MAS, PIXEL_SCALE_MAS, Night, observe, outside_fields
+from scenes import optics as _optics
+from scenes.optics import DIAMETER, MAS, PIXEL_SCALE_MAS, Night, observe, outside_fields
 
 NIGHT = Night(seed=1, frames=12, size_px=61, wavelengths_um=(1.593, 2.11), rotation_deg=30)
 WAVELENGTH = 1.593e-6

@@ -12,8 +12,8 @@ from hypothesis.extra.numpy import arrays
 from rsmcli import InputError, Planet, Settings, read_maps, read_observation, write_maps, write_observation
 from rsmcli.cli._options import numbers, words
 from rsmcli.detection.maps import ScoreMap
-from rsmcli.detection.nulls import Null
 from rsmcli.detection.origin import Origin
+from rsmcli.evidence.nulls import Null
 from rsmcli.imaging.observation import Band, Identity, Observation
 from rsmcli.io import provenance
 from rsmcli.io.dates import iso_date

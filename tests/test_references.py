@@ -9,15 +9,15 @@ import pytest
 
 from rsmcli import Planet, Scene, Settings, inject, simulate, write_observation
 from rsmcli.contrast.baseline import Pca
-from rsmcli.detection.images import Images
-from rsmcli.detection.nulls import Null
 from rsmcli.detection.prepared import Prepared
 from rsmcli.errors import DataWarning, InputError
+from rsmcli.evidence.nulls import Null
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.lanczos import add_stamps
 from rsmcli.imaging.psf import aperture_flux
 from rsmcli.references.attaching import Borrowed, with_references
+from rsmcli.sources.analysis import Analysis
 from rsmcli.subtraction.classical import plain_residual
 from rsmcli.subtraction.parameters import Parameters
 from rsmcli.subtraction.residuals import subtract_band
@@ -47,7 +47,7 @@ def turning(library):
 
 
 def evidence(observation):
-    return Images.of(observation, RINGS).bands[0].evidence
+    return Analysis.of(observation, RINGS).images(0)["flat"]
 
 
 def table(path):

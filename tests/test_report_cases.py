@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pages import table_rows, text_of
-from synthetic import noise_map, with_source
+from synthetic import noise_map, significance_map, with_source
 
-from rsmcli.detection.nulls import Null
 from rsmcli.detection.settings import Settings
+from rsmcli.evidence.nulls import Null
 from rsmcli.io import provenance
 from rsmcli.io.maps import write_maps
 from rsmcli.io.tables import table_of, write_table
@@ -28,12 +28,10 @@ def _in_an_empty_folder(monkeypatch, tmp_path):
 
 def mapped(name="a", folder=".", flux_scale="given", model="tail", fap=1e-4, nulls=1):
     """Write an observation's maps and thresholds. Its nulls have a peak that outshines any candidate."""
-    sky, folder = replace(noise_map(0, name=name), combo="tcov"), Path(folder)
+    sky, folder = significance_map(0, name=name), Path(folder)
     identity = replace(sky.origin.identity, flux_scale=flux_scale)
     sky = replace(sky, origin=replace(sky.origin, identity=identity))
-    null = replace(
-        with_source(noise_map(1), 40, 0, 0.9), combo="tcov", origin=replace(sky.origin, null=Null())
-    )
+    null = replace(with_source(significance_map(1), 40, 0, 0.9), origin=replace(sky.origin, null=Null()))
     folder.mkdir(exist_ok=True)
     write_maps(folder / "map.fits", [sky])
     write_maps(folder / "map_reversed.fits", [null])

@@ -48,7 +48,7 @@ def sightings(host):
             BOTH,
             "",
         )
-        yield "HD 1", date, 300, 60 + year, 8 + year, 10.0 ** -(9 + year), BOTH, ""
+        yield "HD 1", date, 300, 60 + year, 8 + year, 10.0 ** -(7 + year), BOTH, ""
     yield ODD, DATES[0], 410, 320, 5.5, 2e-3, "H2+H3_tcov", ""
     yield ODD, DATES[0], 200, 120, 30, 1e-20, BOTH, "extended"
 
@@ -125,7 +125,7 @@ def test_the_first_screen_counts_each_object_once_and_agrees_with_every_table(ma
 def test_each_sentence_is_true_of_its_own_object(page):
     planet, faint, behind, disc = map(plain, cards(page))
     assert "moves with its star" in planet and "in all 3 maps" in planet and "7.7 (7.0 to 8.4)" in planet
-    assert re.findall(r"FAP (\S+), extrapolated", planet) == ["1×10⁻⁹", "1×10⁻¹⁰", "1×10⁻¹¹"]
+    assert re.findall(r"FAP (\S+), extrapolated", planet) == ["1×10⁻⁷", "1×10⁻⁸", "1×10⁻⁹"]
     assert "in H2+H3, but not in H2 or H3" in faint and "FAP 2×10⁻³, which the samples bear out" in faint
     assert "a point source does not fit it" in disc
     assert "7.7" not in behind + disc  # a mass is only a companion's

@@ -16,8 +16,8 @@ from rsmcli import Planet, Scene, read_observation, simulate, write_observation
 from rsmcli.candidates.calibration import Calibration
 from rsmcli.candidates.known import KnownSource
 from rsmcli.contrast.transmission import Transmission
-from rsmcli.detection.channels.spectra import Spectrum
 from rsmcli.detection.settings import ESTIMATORS, Settings
+from rsmcli.evidence.spectra import Spectrum
 from rsmcli.imaging.observation import Band, Identity, Observation, References
 from rsmcli.io.checkpoints import Checkpoint
 from rsmcli.recipe import PRESETS, Recipe
@@ -193,7 +193,7 @@ def test_bands_that_are_only_added_up_have_thresholds_apart(
 
 def test_a_curve_takes_no_planets_from_before_the_wavelengths(with_and_without_wavelengths, tmp_path):
     known, unknown = with_and_without_wavelengths
-    thresholds = rsmcli.fit_thresholds(list(rsmcli.detect(known, Settings.of(["tcov"]))), model="first-fp")
+    thresholds = rsmcli.fit_thresholds(list(rsmcli.detect(known, Settings.of(["paco"]))), model="first-fp")
     for observation in (known, unknown, known):
         rsmcli.measure_contrast(observation, thresholds, separations_mas=260, runs=8, checkpoint=tmp_path)
     assert len(list(tmp_path.glob("contrast-*"))) == 2

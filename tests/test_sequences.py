@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from rsmcli import Settings, detect, write_observation
+from rsmcli.candidates.flags import doubts
 from rsmcli.imaging.geometry import radii, to_pixel
-from validation._sequences import KINDS, blanked, with_planet
+from scenes.drawn import blanked
+from scenes.sequences import KINDS, with_planet
 
 
 def table(path):
@@ -22,7 +24,7 @@ def distance_mas(row, sep_mas, pa_deg):
 
 
 def clean(rows):
-    return [row for row in rows if row["flags"] in ("", "bright")]
+    return [row for row in rows if not doubts(row["flags"].split())]
 
 
 @pytest.mark.parametrize("kind", KINDS)

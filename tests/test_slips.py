@@ -8,13 +8,14 @@ import pytest
 from scipy import ndimage
 
 from rsmcli import Planet, Scene, inject, simulate
-from rsmcli.detection.images import Images
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import DataWarning
 from rsmcli.imaging.injection import Source
+from rsmcli.sources.analysis import Analysis
+from rsmcli.sources.flags import extended_pixels
 from rsmcli.workflows.maps import prepare
-from rsmcli.workflows.slips import warn_if_off_centre, warn_of_wrong_sign
-from validation._discs import edge_on, with_sources
+from rsmcli.workflows.slips import warn_if_off_centre, warn_of_slips
+from scenes.discs import edge_on, with_sources
 
 RINGS = range(9, 40)
 
@@ -22,7 +23,7 @@ RINGS = range(9, 40)
 @pytest.fixture(scope="module")
 def error(small):
     """A point source's 1σ contrast, by radius."""
-    image = Images.of(small, RINGS).bands[0].evidence.error
+    image = Analysis.of(small, RINGS).images(0)["flat"].error
     return lambda radius_px: np.interp(radius_px, RINGS, image[40, 49:80])
 
 
@@ -33,31 +34,32 @@ def at(mask, source):
 def test_a_disc_is_extended_and_the_planet_beside_it_is_not(small, error):
     planet = Source(28, 75, 15 * error(28))
     disc = edge_on(6, 38, 30, lambda radius_px: 5 * error(radius_px))
-    images = Images.of(with_sources(small, [*disc, planet]), RINGS, snr_only=True)
-    knots = [one for one in images.bands[0].sources if one.distance_px(planet) > 2]
+    analysis = Analysis.of(with_sources(small, [*disc, planet]), RINGS)
+    extended = extended_pixels(analysis)
+    knots = [one for one in analysis.parts() if one.within(0).distance_px(planet) > 2]
     assert len(knots) >= 2
-    assert all(at(images.extended, one) for one in knots)
-    assert not at(images.extended, planet)
+    assert all(at(extended, one) for one in knots)
+    assert not at(extended, planet)
 
 
 @pytest.mark.parametrize("sigmas", [8, 1000])
 def test_a_lone_planet_is_not_extended(small, error, sigmas):
     planet = Source(21, 200, sigmas * error(21))
-    assert not at(Images.of(with_sources(small, [planet]), RINGS, snr_only=True).extended, planet)
+    assert not at(extended_pixels(Analysis.of(with_sources(small, [planet]), RINGS)), planet)
 
 
 def test_angles_of_the_wrong_sign_are_named_and_right_ones_are_not(small, error):
     true = with_sources(small, [Source(25, 100, 15 * error(25))])
     with warnings.catch_warnings(action="error"):
-        warn_of_wrong_sign(Images.of(true, RINGS, snr_only=True))
+        warn_of_slips(Analysis.of(true, RINGS))
     with pytest.warns(DataWarning, match="wrong sign.*30. mas, PA 100°.*--flip-angles"):
-        warn_of_wrong_sign(Images.of(replace(true, angles_deg=-true.angles_deg), RINGS, snr_only=True))
+        warn_of_slips(Analysis.of(replace(true, angles_deg=-true.angles_deg), RINGS))
 
 
 def test_a_pair_of_opposite_speckles_is_no_sign_of_wrong_angles():
     field = simulate(Scene(7, 24, 71, rotation_deg=60))
     with warnings.catch_warnings(action="error"):
-        warn_of_wrong_sign(Images.of(field, range(9, 35), snr_only=True))
+        warn_of_slips(Analysis.of(field, range(9, 35)))
 
 
 def test_a_star_off_centre_is_named_and_a_centred_one_is_not(small):

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from pages import text_of
 from scipy import stats
-from synthetic import noise_map, with_source
+from synthetic import noise_map, significance_map, with_source
 
 import rsmcli
-from rsmcli.detection.nulls import Null
+from rsmcli.detection.scores import from_scores
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import DataWarning, InputError
+from rsmcli.evidence.nulls import Null
 from rsmcli.imaging.geometry import radii
 from rsmcli.io.maps import write_maps
 from rsmcli.io.thresholds import read_thresholds, write_thresholds
@@ -67,9 +68,9 @@ def test_tail_is_calibrated_whatever_the_skew(law):
 @pytest.mark.filterwarnings("ignore:.*bright source")
 def test_tail_holds_on_a_few_maps_of_snr(law):
     """Six maps have one sample above 1e-4, so the tail's prior decides."""
-    groups = [[replace(noise_map(6 * n + i, law), combo="tcov") for i in range(6)] for n in range(8)]
+    groups = [[significance_map(6 * n + i, law) for i in range(6)] for n in range(8)]
     curves = [fitted(maps, "tail", 1e-4).curves["H2", "tcov"] for maps in groups]
-    assert 0.5e-4 < np.mean([true_fap(one, law) for one in curves]) < 2e-4
+    assert 0.5e-4 < np.mean([law.sf(from_scores(one.threshold)) for one in curves]) < 2e-4
     assert false_alarm_probability(curves[0], curves[0].rings, curves[0].threshold) == pytest.approx(1e-4)
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rsmcli.detection.peaks import best_near, centroid
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.geometry import to_pixel
 from rsmcli.imaging.injection import Planet, inject
+from rsmcli.imaging.peaks import best_near, centroid
 from rsmcli.imaging.psf import aperture_flux, unit_psf
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.imaging.vip import vip

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from rsmcli.detection.injections import Probe
 from rsmcli.detection.prepared import Prepared
-from rsmcli.detection.ring_noise import standardised
 from rsmcli.detection.scores import from_scores
+from rsmcli.evidence.ring_noise import standardised
 from rsmcli.imaging.gaps import derotated_sum
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import add_sources
@@ -19,8 +19,8 @@ from rsmcli.recipe import PRESETS
 from rsmcli.references.attaching import Borrowed, with_references
 from rsmcli.subtraction.parameters import Parameters
 from rsmcli.subtraction.residuals import subtract_band
+from scenes.optics import Night, observe
 from validation._data import THREADS
-from validation._optics import Night, observe
 from validation._stick import Staircase
 
 STARS, EACH = 12, 4

@@ -7,20 +7,23 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from rsmcli.detection.channels.bins import wavelengths_um
-from rsmcli.detection.channels.spectra import Spectrum
-from rsmcli.detection.combining import combine
 from rsmcli.detection.injections import Probe
 from rsmcli.detection.prepared import Prepared
-from rsmcli.detection.ring_noise import standardised
 from rsmcli.detection.scores import from_scores
-from rsmcli.detection.sources import whitened
-from rsmcli.imaging.injection import add_sources
+from rsmcli.evidence.combination import combine
+from rsmcli.evidence.ring_noise import standardised
+from rsmcli.evidence.scan import Scan
+from rsmcli.evidence.spectra import FLAT, Spectrum
+from rsmcli.filters.planes import Grid
+from rsmcli.filters.tcov import whiten
+from rsmcli.imaging.bins import wavelengths_um
+from rsmcli.imaging.geometry import rings
+from rsmcli.imaging.injection import Spectral, add_sources
 from rsmcli.imaging.psf import central_crop
 from rsmcli.imaging.vip import vip
 from rsmcli.recipe import PRESETS
+from scenes.optics import Night, outside_fields
 from validation._data import THREADS
-from validation._optics import Night, outside_fields
 from validation._stick import Staircase
 
 # channels: (first seed, fields, frames)
@@ -62,11 +65,10 @@ class Together(OnCubes):
         super().__init__(fields)
 
     def images(self, index, sources):
-        probe = replace(self.probes[index], spectrum=self.spectrum)
-        planets = [
-            [replace(one, contrast=share * one.contrast) for one in sources[0]] for share in probe.shares
-        ]
-        return {"ours": from_scores([*(probe.images(planets) if sources[0] else probe.empty).values()][-1])}
+        probe = self.probes[index]
+        shares = self.spectrum.at(wavelengths_um(self.fields[index]))
+        planets = [Spectral(one.radius_px, one.pa_deg, shares * one.contrast) for one in sources[0]]
+        return {"ours": from_scores([*(probe.scores(planets) if planets else probe.empty).values()][-1])}
 
     def rough_sigmas(self, radii_px):
         return self.probes[0].rough_sigmas(-1, radii_px)
@@ -77,12 +79,13 @@ class Apart(OnCubes):
 
     def images(self, index, sources):
         field = self.fields[index]
-        each = {
-            band.name: whitened(band, field.angles_deg, self.mapped, [one.negated for one in own], THREADS)
-            .evidence()
-            .scaled_to_noise(self.mapped, band.fwhm_px)
-            for band, own in zip(field.bands, self.by_channel(field, sources[0]), strict=True)
-        }
+        each = {}
+        for band, own in zip(field.bands, self.by_channel(field, sources[0]), strict=True):
+            filtered = whiten(
+                Grid.of([add_sources(band, field.angles_deg, own)], field.angles_deg, self.mapped.stop)
+            )
+            pixels = rings(field.shape, self.mapped.start, self.mapped.stop)
+            each[band.name] = Scan.of(filtered, pixels, self.mapped, {FLAT: np.ones(1)}).scaled(FLAT)
         added = combine([*each.values()], self.mapped, field.bands[0].fwhm_px)
         self.error = added.error
         return {"added": added.snr, **{name: one.snr for name, one in each.items()}}

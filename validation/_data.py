@@ -1,14 +1,14 @@
 """Planet-free fields for the statistical checks, and how to map them."""
 
-import os
 import warnings
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from rsmcli.detection.images import Images
 from rsmcli.errors import DataWarning
+from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Planet, inject
 from rsmcli.imaging.packing import Packing, pack
 from rsmcli.imaging.simulation import simulate
@@ -18,9 +18,10 @@ from rsmcli.parallel import available_cpus
 from rsmcli.recipe import PRESETS
 from rsmcli.workflows import thresholds
 from rsmcli.workflows.candidates import Search
+from rsmcli.workflows.images import analyse, image_settings
 from rsmcli.workflows.maps import prepare
+from scenes.real import DATA
 
-DATA = Path(os.environ.get("RSM_DATA", Path(__file__).parents[2] / "shared" / "data"))
 THREADS = available_cpus()
 
 
@@ -85,6 +86,19 @@ def apart(fields):
     return [
         replace(one, bands=tuple(replace(band, wavelength_um=np.nan) for band in one.bands)) for one in fields
     ]
+
+
+def images_of(field):
+    return Images(analyse(field, image_settings(field), THREADS))
+
+
+def error_profile(images, radii_px):
+    """A point source's 1σ contrast, in all bands together."""
+    error, distance = images.all[2].pixels, radii(images.observation.shape)
+    known = images.rings
+    return np.interp(
+        radii_px, np.add(known, 0.5), [np.nanmedian(error[distance.astype(int) == ring]) for ring in known]
+    )
 
 
 def settings_of(preset):

@@ -16,12 +16,12 @@ from rsmcli.contrast.completeness import Trial, limits
 from rsmcli.detection.combinations import PAPER_COMBINATIONS
 from rsmcli.detection.injections import Probe, place
 from rsmcli.detection.maps import ScoreMap, fwhm_of
-from rsmcli.detection.peaks import best_near, local_peaks
 from rsmcli.detection.prepared import Prepared
-from rsmcli.detection.ring_noise import standardised
 from rsmcli.detection.scores import from_scores
+from rsmcli.evidence.ring_noise import standardised
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Source, add_sources
+from rsmcli.imaging.peaks import best_near, local_peaks
 from rsmcli.thresholds.registry import false_alarm_probability
 from validation._data import THREADS, fitted, settings_of
 from validation._fastpaco import fastpaco

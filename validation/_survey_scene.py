@@ -9,7 +9,7 @@ from rsmcli.candidates.host import background_track
 from rsmcli.cli._main import main
 from rsmcli.io.dates import mjd_of_date
 from rsmcli.io.hosts import read_hosts
-from validation._discs import edge_on, with_sources
+from scenes.discs import edge_on, with_sources
 
 DATES = ("2019-03-14", "2020-09-02", "2022-02-20")
 HOSTS = """star,ra_deg,dec_deg,parallax_mas,pmra_masyr,pmdec_masyr,mag_h2,mag_h3,age_myr,age_myr_err,mass_msun

@@ -10,8 +10,8 @@ import numpy as np
 
 from rsmcli.recipe import PRESETS
 from rsmcli.workflows.candidates import Search
+from scenes.optics import Night, outside_fields
 from validation._data import apart, fitted, maps_and_nulls, real_fields
-from validation._optics import Night, outside_fields
 from validation._runner import verdict
 
 FAPS = (1e-3, 1e-4)

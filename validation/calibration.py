@@ -6,7 +6,7 @@ is a resolution element's centre like any other, so counting all of them only st
 
 import numpy as np
 
-from rsmcli.detection.peaks import local_peaks
+from rsmcli.imaging.peaks import local_peaks
 from rsmcli.imaging.simulation import Scene
 from rsmcli.workflows.maps import detect
 from validation._data import THREADS, fitted, real_fields, settings_of, simulated_fields

@@ -5,20 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsmcli.candidates.spectrum import measure_spectra
-from rsmcli.detection.channels.bins import wavelengths_um
-from rsmcli.detection.channels.spectra import BUILT_IN, Spectrum
-from rsmcli.detection.peaks import best_near
 from rsmcli.errors import DataWarning
-from rsmcli.imaging.geometry import radii
+from rsmcli.evidence.spectra import BUILT_IN, Spectrum
+from rsmcli.imaging.bins import wavelengths_um
 from rsmcli.imaging.injection import Planet, Source, inject
+from rsmcli.imaging.peaks import best_near
+from rsmcli.sources.measure import measure_sources
 from validation._cubes import KINDS, Apart, Pca, Together, cubes
-from validation._data import THREADS
+from validation._data import error_profile, images_of
 from validation._runner import verdict
 from validation._stick import Stick
 from validation.alone import judged
 from validation.deep import RADII_PX, mean
-from validation.images import images_of, spreads
+from validation.images import spreads
 
 RUNS, SPECTRUM_RUNS = 32, 8
 RANKS = (30, 60, 120, 180, 260, (3, 2), (3, 5), (8, 2), (8, 5), (15, 3))
@@ -85,11 +84,6 @@ def against_pca():
     return [gain("39 channels: vip-hci's ADI+SDI PCA over deep", theirs / ours, 1.5)]
 
 
-def error_profile(images):
-    error, distance = images.all[2].pixels, radii(images.observation.shape)
-    return np.array([np.nanmedian(error[np.abs(distance - radius_px) < 1.5]) for radius_px in RADII_PX])
-
-
 def spectra(count, empty, rng):
     """Planets of 30σ, two to a field."""
     met, places = [], []
@@ -97,7 +91,7 @@ def spectra(count, empty, rng):
         shares, pulls, squares = [], [], []
         for number, (field, images) in enumerate(zip(cubes(count), empty, strict=True)):
             shape, own = Spectrum(name).at(wavelengths_um(field)), [number % 2, 2 + number % 2]
-            truths = np.outer(30 * error_profile(images)[own], shape)
+            truths = np.outer(30 * error_profile(images, RADII_PX)[own], shape)
             starts = [
                 Source(r, pa, 0)
                 for r, pa in zip(RADII_PX[own], rng.uniform(0, 360) + np.array([0, 150]), strict=True)
@@ -106,7 +100,7 @@ def spectra(count, empty, rng):
                 Planet(one.radius_px * 12.25, one.pa_deg, tuple(c))
                 for one, c in zip(starts, truths, strict=True)
             ]
-            found = measure_spectra(inject(field, planets), starts, images.rings, threads=THREADS)
+            found = measure_sources(images_of(inject(field, planets)).analysis, starts)
             for one, start, truth in zip(found, starts, truths, strict=True):
                 miss, first = (
                     np.array([each.source.contrast for each in one.measurements]) - truth,
@@ -125,7 +119,7 @@ def spectra(count, empty, rng):
         label = f"{count} channels, {len(shares)} {name} spectra"
         met.append(verdict(f"{label}: bias", np.mean(shares), -0.05, 0.05))
         met.append(verdict(f"{label}: share of points within 1σ", np.mean(np.abs(pulls) < 1), 0.6, 0.76))
-        met.append(verdict(f"{label}: reduced χ²", np.mean(squares), 0.7, 1.4))
+        met.append(verdict(f"{label}: reduced χ²", np.mean(squares), 0.75, 1.3))
     return [
         *met,
         verdict(
@@ -144,7 +138,9 @@ def wrong_wavelengths(count, images):
         replace(band, wavelength_um=band.wavelength_um * (1 + 0.005 * sign))
         for band, sign in zip(field.bands, signs, strict=True)
     ]
-    ratios = error_profile(images_of(replace(field, bands=tuple(bands)))) / error_profile(images)
+    ratios = error_profile(images_of(replace(field, bands=tuple(bands))), RADII_PX) / error_profile(
+        images, RADII_PX
+    )
     return [
         verdict(
             f"{count} channels, each 0.5% off: the error over that with true ones", mean(ratios), high=1.1

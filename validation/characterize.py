@@ -11,9 +11,9 @@ import numpy as np
 from rsmcli.candidates.characterize import Field
 from rsmcli.candidates.negative import find, refine
 from rsmcli.candidates.neighbourhood import Neighbourhood
-from rsmcli.detection.peaks import best_near
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.injection import Source, add_sources
+from rsmcli.imaging.peaks import best_near
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.workflows.maps import detect
 from validation._data import betapic

@@ -9,8 +9,8 @@ from rsmcli.contrast.summary import ADOPTED
 from rsmcli.errors import DataWarning
 from rsmcli.recipe import PRESETS
 from rsmcli.workflows.contrast import Request, measure_contrast
+from scenes.optics import Night, outside_fields
 from validation._data import THREADS, apart, fitted, maps_and_nulls, real_fields
-from validation._optics import Night, outside_fields
 from validation._runner import verdict
 
 RADII_PX = np.array([11, 16, 23, 29, 37])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from scenes.optics import Night, outside_fields
 from validation._data import apart, real_fields
 from validation._fastpaco import agreement_with_vip
-from validation._optics import Night, outside_fields
 from validation._runner import verdict
 from validation._stick import Stick
 

@@ -1,30 +1,21 @@
 """Are a disc's knots flagged, and a planet beside it left clean? How many lone planets are flagged?"""
 
 import warnings
+from functools import partial
 
 import numpy as np
 
 from rsmcli.errors import DataWarning
-from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Source
-from rsmcli.workflows.images import image_settings, make_images
-from validation._data import THREADS, real_fields, search
-from validation._discs import belt, edge_on, with_sources
-from validation._optics import Night, outside_fields
+from scenes.discs import belt, edge_on, with_sources
+from scenes.optics import Night, outside_fields
+from validation._data import error_profile, images_of, real_fields, search
 from validation._runner import verdict
 
 FIELDS = 12
 DISC_SIGMAS = (6, 12, 30)  # the light in a FWHM of its length, over a point source's error
 PLANET_SIGMAS, BESIDE_FWHM = 12, 4
 LONE_SIGMAS, LONE_RADII_PX = (6, 6, 10, 50, 500), (13, 21, 29, 37)
-
-
-def error_profile(field):
-    """A point source's 1σ contrast, as a function of the radius."""
-    images = make_images(field, image_settings(field), THREADS)
-    error, ring = images.all[2].pixels, radii(field.shape).astype(int)
-    levels = [np.nanmedian(error[ring == one]) for one in images.rings]
-    return lambda radius_px: np.interp(radius_px, images.rings, levels)
 
 
 def nearest(candidates, planet, fwhm_px):
@@ -68,7 +59,7 @@ def main():
         ("outside", outside_fields(Night(9800, wavelengths_um=(1.593,)), FIELDS)),
         ("β Pic", real_fields(FIELDS, 400)),
     ):
-        if not (pairs := [(field, error_profile(field)) for field in fields]):
+        if not (pairs := [(field, partial(error_profile, images_of(field))) for field in fields]):
             continue
         knots, clean, kept = np.transpose([disc_outcome(*pair, n, rng) for n, pair in enumerate(pairs)])
         print(f"     {label}: the discs' candidates {knots}, of which clean {clean}; planet clean {kept}")

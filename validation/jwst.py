@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsmcli.candidates.characterize import Field
+import rsmcli
 from rsmcli.errors import DataWarning
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.packing import Packing
 from rsmcli.io.instruments.registry import pack_inputs
 from rsmcli.io.reductions import Inputs
-from rsmcli.workflows.images import image_settings, make_images
 from validation._borrowing import Ours, Rival, pyklip
-from validation._data import DATA, THREADS
+from validation._data import DATA, images_of
 from validation._runner import verdict
 from validation.alone import judged
 from validation.deep import mean
@@ -36,13 +35,14 @@ def fluxes(fields, sigmas, rng):
     """(planet, 2): the error of `characterize`'s contrast, as a share and in σ"""
     errors = []
     for field in fields:
-        error = make_images(field, image_settings(field), THREADS).all[2].pixels
+        error = images_of(field).all[2].pixels
         for radius_px in RADII_PX:
             contrast = sigmas * np.nanmedian(error[np.abs(radii(field.shape) - radius_px) < 1])
             planet = Source(radius_px, rng.uniform(0, 360), contrast)
             band = add_sources(field.bands[0], field.angles_deg, [planet])
-            ((found,),) = Field(replace(field, bands=(band,)), [planet]).measurements()
-            errors.append((found.source.contrast - contrast) / np.array([contrast, found.contrast_err]))
+            place = {"sep_mas": radius_px * field.identity.pixel_scale_mas, "pa_deg": planet.pa_deg}
+            (found,) = rsmcli.characterize(replace(field, bands=(band,)), place)
+            errors.append((found["contrast"] - contrast) / np.array([contrast, found["contrast_err"]]))
     return np.array(errors)
 
 

@@ -23,8 +23,11 @@ def checked(name, preset):
 
     clean = [*filter(is_clean, result.candidates)]
     print(f"     {name}, {preset}: {result.notes[0]} {len(result.candidates) - len(clean)} flagged.")
-    for row in clean:
-        print(f"       {row['sep_mas']:.0f} mas, {row['pa_deg']:.1f}°, S/N {row['snr']:.1f}")
+    for row in result.candidates:
+        if is_clean(row) or any(is_at(row, place) for place in known):
+            print(
+                f"       {row['sep_mas']:.0f} mas, {row['pa_deg']:.1f}°, S/N {row['snr']:.1f}", row["flags"]
+            )
     missed = sum(not any(is_at(row, place) for row in clean) for place in known)
     others = sum(not any(is_at(row, place) for place in known + allowed) for row in clean)
     return verdict(f"{name}, {preset}: {missed} missed, {others} other clean ones", missed + others, high=0)

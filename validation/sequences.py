@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 
+from rsmcli.candidates.flags import doubts
 from rsmcli.errors import DataWarning
 from rsmcli.imaging.injection import Source
-from rsmcli.io.tables import table_of
 from rsmcli.workflows.sources import measure_sources
+from scenes.sequences import KINDS, with_planet
 from validation._data import THREADS, search
 from validation._runner import verdict
-from validation._sequences import KINDS, with_planet
 
 SEEDS = (9411, 9412, 9413)
 
@@ -22,10 +22,10 @@ def outcome(kind, seed):
     truth, rows = Source(planet.sep_mas / scale, planet.pa_deg, planet.contrasts[0]), found.rows()
     if not rows or truth.distance_px(Source(rows[0]["sep_mas"] / scale, rows[0]["pa_deg"], 0)) > 1:
         return False, len(rows), np.inf, np.inf, 0
-    source = measure_sources(observation, table_of("", found.columns, rows), threads=THREADS).rows[0]
+    source = measure_sources(observation, found.table(), threads=THREADS).rows[0]
     miss, others = (
         abs(source["contrast"] - truth.contrast),
-        sum(row["flags"] in ("", "bright") for row in rows[1:]),
+        sum(not doubts(row["flags"].split()) for row in rows[1:]),
     )
     return True, others, miss / truth.contrast, miss / source["contrast_err"], rows[0]["snr"]
 

@@ -13,9 +13,9 @@ from rsmcli.imaging.reduction import Reduction
 from rsmcli.recipe import PRESETS
 from rsmcli.workflows.maps import prepare
 from rsmcli.workflows.slips import warn_if_off_centre
+from scenes.discs import with_sources
+from scenes.optics import Night, observe
 from validation._data import THREADS, real_fields
-from validation._discs import with_sources
-from validation._optics import Night, observe
 from validation._runner import verdict
 from validation.discs import error_profile
 

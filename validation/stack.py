@@ -16,8 +16,8 @@ from rsmcli.io.images import write_images
 from rsmcli.io.nights import read_night
 from rsmcli.population.orbits import Orbits
 from rsmcli.population.stack import Stacking, stack
-from rsmcli.workflows.images import image_settings, make_images
-from validation._optics import Night, outside_fields
+from scenes.optics import Night, outside_fields
+from validation._data import images_of
 from validation._runner import verdict
 
 POOL, PLANETS, EMPTY, OTHERS = 36, 50, 200, 20
@@ -28,7 +28,7 @@ SEEN_MAS = (150, 480)
 
 def night_of(field):
     with tempfile.TemporaryDirectory() as folder:
-        write_images(path := Path(folder) / "images.fits", make_images(field, image_settings(field)))
+        write_images(path := Path(folder) / "images.fits", images_of(field))
         return read_night(path)
 
 

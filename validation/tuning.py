@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from rsmcli.detection.combinations import choose_combinations
-from rsmcli.detection.peaks import local_peaks
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import DataWarning
+from rsmcli.imaging.peaks import local_peaks
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.io.parameters import read_parameters
 from rsmcli.workflows import thresholds

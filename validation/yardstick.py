@@ -7,8 +7,8 @@ from rsmcli.contrast.baseline import COMPONENTS, Pca, pca_contrast
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.psf import aperture_flux
 from rsmcli.imaging.vip import vip
+from scenes.optics import Night, observe
 from validation._data import real_fields, search
-from validation._optics import Night, observe
 from validation._runner import verdict
 from validation.contrast import curve
 

@@ -11,9 +11,9 @@ from rsmcli.api.arguments import PathLike, path, refusal
 from rsmcli.api.tables import TableLike, Tables, table_input, table_inputs
 from rsmcli.candidates.known import KnownSource
 from rsmcli.contrast.transmission import Transmission
-from rsmcli.detection.channels.spectra import Spectrum
 from rsmcli.detection.settings import Values
 from rsmcli.errors import VIP_NAMES, InputError
+from rsmcli.evidence.spectra import Spectrum
 from rsmcli.io.isochrones import read_isochrones
 from rsmcli.io.parameters import read_parameters
 from rsmcli.io.positions import read_positions

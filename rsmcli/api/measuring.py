@@ -11,8 +11,8 @@ from rsmcli.api.choices import transmission_of
 from rsmcli.api.observations import Observation, shown
 from rsmcli.api.tables import TableLike, astropy_table, table_input
 from rsmcli.candidates.calibration import Calibration
-from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.errors import InputError, concerning
+from rsmcli.imaging.bins import channels_obstacle
 from rsmcli.imaging.observation import warn_if_uncalibrated
 from rsmcli.io.thresholds import read_thresholds
 from rsmcli.thresholds.fitting import thresholds_for
@@ -173,7 +173,7 @@ def measure_contrast(
     separations_mas
         Default: ten, across the maps.
     runs
-        Of injections. Four times as many halve the errors. Default: 6, or 32 for the chain alone.
+        Of injections, for maps without tcov. Four times as many halve the errors. Default: 32.
     cluster
         As in `find_candidates`.
     checkpoint

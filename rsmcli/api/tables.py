@@ -19,7 +19,7 @@ Tables: TypeAlias = TableLike | Sequence[TableLike]
 # A column with no value gets the type that it has with some, so that it can be compared and stacked.
 # Any other is float.
 _TYPES = {
-    r"candidate|artefact_of|orbit|dof|n_\w+": int,
+    r"candidate|artefact_of|structure|orbit|dof|n_\w+": int,
     r"partial|converged|significant|high_threshold|false_positive|in_field": bool,
     r"obs_id|star|object|date|bands?|path|maps|combo|cluster|spectrum|kind|match|reason|flux_scale": str,
     r"\w*(note|flags?|verdict|model|source)": str,

@@ -1,4 +1,4 @@
-"""Positions and contrasts of all of an observation's sources, in every band, with error bars."""
+"""The paper's fit of all of an observation's sources, band by band, with error bars."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,23 +11,10 @@ from rsmcli.errors import InputError
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.observation import Band, Observation, check_separable
 from rsmcli.parallel import spread
+from rsmcli.sources.measure import POOR_FIT, Measurement
 
 _OWN_POSITION_SIGMAS = 4.0  # a band that shows less takes its position from the best band
 _MAX_REFITS = 3
-POOR_FIT = 3.0  # what is left, over the noise
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """One source in one band. Errors are 1σ, of the noise alone; NaN where there is no measurement."""
-
-    source: Source  # its contrast is as seen, through the coronagraph
-    radial_err_px: float = math.nan
-    tangential_err_px: float = math.nan
-    contrast_err: float = math.nan
-    n_trials: int = 0
-    removed: bool = False
-    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -136,7 +123,7 @@ class Field:
     def _measure_band(self, index: int, band: int) -> Measurement:
         solution = self._solutions[index]
         fit, held = solution.fits[band], solution.held[band]
-        result = Measurement(fit.source, removed=bool(solution.removal(band)))
+        result = Measurement(fit.source, removed=solution.removal(band))
         avoid = [source for other in self._solutions.values() for source in other.removal(band)]
         try:
             scatter = trial_scatter(self._near(self.bands[band], index), fit.source, held, avoid)

@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
+from rsmcli.candidates.flags import doubts
 from rsmcli.detection.combinations import MapKey
 from rsmcli.detection.maps import ScoreMap
-from rsmcli.detection.origin import Origin
-from rsmcli.detection.peaks import centroid, disc, local_peaks
+from rsmcli.detection.origin import Located, Origin
 from rsmcli.detection.scores import log_odds
 from rsmcli.errors import InputError, warn
 from rsmcli.imaging.geometry import to_pixel, to_polar
+from rsmcli.imaging.peaks import centroid, disc, local_peaks
+from rsmcli.sources.analysis import OWN_FWHM
 from rsmcli.thresholds.curve import ThresholdCurve
 from rsmcli.thresholds.fitting import ThresholdSet
 from rsmcli.thresholds.registry import false_alarm_probability
@@ -20,7 +23,7 @@ from rsmcli.thresholds.samples import BRIGHT_SCORE
 MAX_PEAKS = 2000  # of one map
 _ARTEFACT_RATIO = 30  # an artefact clears its threshold this many times less than its source does
 _OUTWARD_FWHM = 3
-_LEFT_SHARE, _LEFT_FWHM = 1.0, 3.5  # of a removed source's S/N, one FWHM from it; and how far that reaches
+_STRUCTURE_FWHM = 6  # knots this near each other, or each other's mirror images, are of one structure
 
 
 @dataclass(frozen=True)
@@ -51,24 +54,26 @@ class Candidate:
     artefact_of: int | None = None  # the index of a bright candidate that may have caused it
     is_bright: bool = False  # whether it was kept out of the noise model
     near_blank: bool = False
-    is_extended: bool = False
-    is_spoiled: bool = False  # whether it is gone once the bright sources are taken out
+    structure: int | None = None  # if it is extended: a number that the knots of one disc share
+    is_spoiled: bool = False  # whether a bright source explains it
+    source: Located | None = None  # of the model, if it is one
 
     @property
     def flags(self) -> list[str]:
         """The words that apply to it."""
         words = {
-            "extended": self.is_extended,
+            "extended": self.structure is not None,
             "near_blank": self.near_blank,
             "artefact": self.is_spoiled or self.artefact_of is not None,
             "bright": self.is_bright,
+            "blend": bool(self.source and self.source.is_blend),
         }
         return [word for word, applies in words.items() if applies]
 
     @property
     def is_clean(self) -> bool:
-        """Whether it has no flag but `bright`."""
-        return set(self.flags) <= {"bright"}
+        """Whether it has no flag that counts against it."""
+        return not doubts(self.flags)
 
     @property
     def detected_in(self) -> list[MapKey]:
@@ -127,12 +132,26 @@ def find_candidates(maps: Sequence[ScoreMap], curves: Sequence[ThresholdCurve]) 
         heights = np.maximum(score_map.snr, 0) if has_snr else log_odds(score_map.scores)
         peaks += [(*centroid(heights, y, x, fwhm_px), margin[y, x], index) for y, x in found]
 
-    candidates, left = [], np.reshape(sorted(peaks, key=lambda peak: -peak[2]), (-1, 4))
+    # A source of the model stands for all the peaks on its pixels, even one that is off the rings.
+    left, places = (
+        np.reshape(sorted(peaks, key=lambda peak: -peak[2]), (-1, 4)),
+        list[tuple[float, float, Located | None]](),
+    )
+    for source in maps[0].origin.located:
+        y, x = to_pixel(shape, source.radius_px, source.pa_deg)
+        left = left[np.hypot(*(left[:, :2] - (y, x)).T) > OWN_FWHM * fwhm_px]
+        places += [(y, x, source)] * any(int(source.radius_px) in one.rings for one in maps)
     while len(left):
         distance = np.hypot(*(left[:, :2] - left[0, :2]).T)
         y, x = left[distance <= fwhm_px / 2, :2].mean(axis=0)
+        places.append((y, x, None))
         left = left[distance > fwhm_px]
+
+    candidates, is_mapped = [], np.isfinite(np.fmax.reduce(margins))
+    for y, x, located in places:
         near, readings = disc(shape, y, x, max(fwhm_px / 2, 1)), {}
+        if not is_mapped[near].any():  # its core is blank
+            near = disc(shape, y, x, OWN_FWHM * fwhm_px)
         for score_map, curve, margin in zip(maps, curves, margins, strict=True):
             if np.isfinite(score_map.scores[near]).any():
                 best = np.argmax(np.nan_to_num(margin[near], nan=-1))
@@ -149,7 +168,7 @@ def find_candidates(maps: Sequence[ScoreMap], curves: Sequence[ThresholdCurve]) 
                 )
                 readings[score_map.key] = Reading(*map(float, cells))
         deciding = tuple(key for key in readings if key.is_joint) or tuple(readings)
-        candidate = Candidate(y, x, *to_polar((shape[0], shape[1]), y, x), readings, deciding)
+        candidate = Candidate(y, x, *to_polar((shape[0], shape[1]), y, x), readings, deciding, source=located)
         if candidate.detected_in:
             candidates.append(candidate)
     candidates.sort(key=lambda one: (not one.is_complete, -one.weakest.margin))
@@ -159,37 +178,58 @@ def find_candidates(maps: Sequence[ScoreMap], curves: Sequence[ThresholdCurve]) 
 def _flagged(
     candidates: Sequence[Candidate], origin: Origin, shape: tuple[int, ...], fwhm_px: float
 ) -> list[Candidate]:
-    removed = [to_pixel((shape[0], shape[1]), one.radius_px, one.pa_deg) for one in origin.removed]
-    masks = [region.mask(shape) for region in (origin.near_blank, origin.extended, origin.spoiled)]
-    flagged = []
-    for one in candidates:
-        is_bright = any(np.hypot(one.y - y, one.x - x) <= fwhm_px for y, x in removed)
-        blank, extended, spoiled = (bool(mask[round(one.y), round(one.x)]) for mask in masks)
-        flagged.append(
-            replace(one, is_bright=is_bright, near_blank=blank, is_extended=extended, is_spoiled=spoiled)
+    removed = [to_pixel(shape, one.radius_px, one.pa_deg) for one in origin.removed]
+    pixels = (
+        np.rint([(one.y, one.x) for one in candidates])
+        .astype(int)
+        .reshape(-1, 2)
+        .clip(0, np.array(shape) - 1)
+    )
+    blank, extended, spoiled = (
+        one.mask(shape)[*pixels.T] for one in (origin.near_blank, origin.extended, origin.spoiled)
+    )
+    knots = np.array([one.radius_px * np.exp(1j * np.radians(one.pa_deg)) for one in candidates])[extended]
+    apart_px = np.minimum(np.abs(knots[:, None] - knots), np.abs(knots[:, None] + knots))
+    structures = iter(connected_components(apart_px < _STRUCTURE_FWHM * fwhm_px)[1].tolist())
+    flagged = [
+        replace(
+            one,
+            is_bright=any(np.hypot(one.y - y, one.x - x) <= fwhm_px / 2 for y, x in removed),
+            near_blank=bool(blank[number]),
+            structure=next(structures) + 1 if extended[number] else None,
+            is_spoiled=bool(spoiled[number]),
         )
+        for number, one in enumerate(candidates)
+    ]
+    if origin.located or removed:
+        return [
+            replace(one, artefact_of=_nearest_brighter(one, flagged)) if one.is_spoiled else one
+            for one in flagged
+        ]
     return [replace(one, artefact_of=_cause(one, flagged, fwhm_px)) for one in flagged]
 
 
+def _strongest(candidate: Candidate) -> Reading:
+    return max((candidate.readings[key] for key in candidate.detected_in), key=lambda reading: reading.margin)
+
+
+def _nearest_brighter(candidate: Candidate, others: Sequence[Candidate]) -> int | None:
+    """What a PSF that fits imperfectly leaves of a source lies beside it."""
+    brighter = [
+        n
+        for n, one in enumerate(others)
+        if not one.is_spoiled and _strongest(one).snr > _strongest(candidate).snr
+    ]
+    return min(
+        brighter, key=lambda n: np.hypot(others[n].y - candidate.y, others[n].x - candidate.x), default=None
+    )
+
+
 def _cause(candidate: Candidate, others: Sequence[Candidate], fwhm_px: float) -> int | None:
-    """A bright source leaves artefacts round its ring, and outward from it; a removed one, only beside it."""
-
-    def strongest(one: Candidate) -> Reading:
-        return max((one.readings[key] for key in one.detected_in), key=lambda reading: reading.margin)
-
-    own = strongest(candidate)
+    """A bright source that stays in the frames leaves artefacts round its ring, and outward from it."""
+    own = _strongest(candidate)
     for index, other in enumerate(others):
-        theirs = strongest(other)
-        if other.is_bright:
-            # What a PSF that fits imperfectly leaves of it falls off with the distance.
-            apart_fwhm = np.hypot(other.y - candidate.y, other.x - candidate.x) / fwhm_px
-            if (
-                apart_fwhm > 0
-                and own.snr < theirs.snr * min(_LEFT_SHARE / apart_fwhm**2, 0.5)
-                and apart_fwhm <= _LEFT_FWHM
-            ):
-                return index
-            continue
+        theirs = _strongest(other)
         if theirs.score < BRIGHT_SCORE or theirs.margin < _ARTEFACT_RATIO * own.margin:
             continue
         outward = (candidate.radius_px - other.radius_px) / fwhm_px

@@ -7,7 +7,9 @@ MEANINGS = {
     "near_blank": "over a tenth of its light fell on blank pixels",
     "artefact": "a brighter source explains it",
     "bright": "it was kept out of the noise model, which is no reason to doubt it",
+    "blend": "two point sources fit it better than one, and cannot be told apart; its flux is their sum",
 }
+_HARMLESS = ("bright", "blend")
 
 
 def joined(cells: Iterable[str]) -> tuple[str, ...]:
@@ -18,7 +20,7 @@ def joined(cells: Iterable[str]) -> tuple[str, ...]:
 
 def doubts(flags: Iterable[str]) -> list[str]:
     """The flags that count against a candidate. With none, it is clean."""
-    return [word for word in flags if word != "bright"]
+    return [word for word in flags if word not in _HARMLESS]
 
 
 def lasting(flags: Iterable[str]) -> list[str]:

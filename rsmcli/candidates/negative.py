@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmcli.candidates.neighbourhood import COMPONENTS, LEAST_SEEN, Neighbourhood
-from rsmcli.detection.peaks import disc
 from rsmcli.errors import InputError
 from rsmcli.imaging.geometry import to_polar
 from rsmcli.imaging.injection import Source
+from rsmcli.imaging.peaks import disc
 
 SEARCH_FWHM = 1.0  # how far from the given place a source is looked for
 _APERTURE_FWHM = 1.25  # the radius that is fitted

@@ -26,7 +26,7 @@ Inner = Annotated[int, Option(metavar="PX", help="The innermost ring.")]
 Outer = Annotated[int, Option(metavar="PX", help="The outermost ring, cut to what the frames hold.")]
 FittedInner = Annotated[
     int | None,
-    Option("--inner", metavar="PX", help="The innermost ring. Default: 9, or what suits the FWHM and mask."),
+    Option("--inner", metavar="PX", help="The innermost ring. Default: 1.25 FWHM with tcov, else 9."),
 ]
 WholeOuter = Annotated[
     int | None,

@@ -28,7 +28,7 @@ def command(
             min=2,
             max=1000,
             metavar="N",
-            help="Injection runs; 4 times as many halve the errors. Default: 6, or 32 for the chain alone.",
+            help="Injection runs, for maps without tcov; 4 times as many halve the errors. Default: 32.",
         ),
     ] = None,
     transmission: TransmissionFile = None,

@@ -9,8 +9,8 @@ from rsmcli.cli._console import progress, say
 from rsmcli.cli._idle import warn_if_given, warn_if_idle
 from rsmcli.cli._options import BinaryOutput, ObservationFile, Plot, Threads, words
 from rsmcli.cli._settings import (
+    FittedInner,
     FmOuter,
-    Inner,
     Methods,
     Params,
     RemoveBright,
@@ -26,7 +26,7 @@ def command(
     output: BinaryOutput = None,
     methods: Methods = None,
     params: Params = None,
-    inner: Inner = 9,
+    inner: FittedInner = None,
     outer: WholeOuter = None,
     fm_outer: FmOuter = 30,
     reverse_angles: Annotated[
@@ -53,7 +53,8 @@ def command(
 
     Example: rsm psfsub obs.h5 -m apca,nmf,loci --params paper:3 -o res.h5
     """
-    from rsmcli.detection.nulls import Null
+    from rsmcli.detection.feasibility import first_ring
+    from rsmcli.evidence.nulls import Null
     from rsmcli.io.observations import read_observation
     from rsmcli.io.residuals import write_residuals
     from rsmcli.workflows.idle import idle_with_techniques
@@ -79,6 +80,8 @@ def command(
     if null not in (None, 1):
         warn_if_given(context, "with --null, which sets the angles", "reverse_angles")
     observation = read_observation(obs)
+    if inner is None and "tcov" in settings.techniques:
+        settings = settings.on_rings(first_ring(observation), outer)
     prepared = prepare(observation, settings, threads)
     origin, count = replace(prepared.origin, null=wanted), len(prepared.names)
     bands = progress((next(prepared.parts(band, [wanted])) for band in range(count)), "subtracting", count)

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from rsmcli.contrast.method import Limit, Method
+from rsmcli.contrast.method import Limit
 from rsmcli.detection.combinations import MapKey
 from rsmcli.detection.injections import Probe, place
 from rsmcli.detection.maps import fwhm_of
-from rsmcli.detection.peaks import best_near
 from rsmcli.imaging.injection import Source
+from rsmcli.imaging.peaks import best_near
 from rsmcli.thresholds.curve import ThresholdCurve
 
 _FIRST_GUESS_SIGMAS = 4.0
@@ -127,10 +127,10 @@ def _band_aims(
     level: float,
     turn: int,
 ) -> dict[str, np.ndarray]:
-    """`_aims` for each band. If a joint map steers, they are of one planet, and each band shows its share."""
+    """`_aims` for each band. If a joint map steers, they are of one planet."""
     if joint := next((key.band for key in steering if key.is_joint), None):
         aims = _aims(trials, steering, guesses[joint], level, turn)
-        return {joint: aims, **dict(zip(probe.fwhms, aims + np.log(probe.shares)[:, None], strict=True))}
+        return {joint: aims, **dict.fromkeys(probe.fwhms, aims)}
     own = ({key: one for key, one in steering.items() if key.band == band} for band in probe.fwhms)
     return {
         band: _aims(trials, keys, guesses[band], level, turn)
@@ -138,8 +138,8 @@ def _band_aims(
     }
 
 
-class TrialCurves(Method):
-    """From planets that are either found or lost. It serves any map."""
+class TrialCurves:
+    """From planets that are either found or lost. A run's result is plain rows, which can be kept."""
 
     runs = 32
 
@@ -192,27 +192,18 @@ class TrialCurves(Method):
         return angles_deg
 
     def run(self, number: int) -> list[Trial]:
-        """One run's trials."""
+        """One run's trials. They depend only on the seed, its number and what was learnt before it."""
         probe, fwhms, separations, new = self.probe, self.probe.fwhms, self.separations, list[Trial]()
         angles_deg = self._angles_deg(number, rng := np.random.default_rng([self.seed, number]))
         placed = np.flatnonzero(np.isfinite(angles_deg))
         places = [(i, self.radii_px[separations[i]], float(angles_deg[i])) for i in placed]
         jitter, level = rng.normal(0, 0.2, len(separations)), self.targets[rng.integers(len(self.targets))]
-        is_joint = any(key.is_joint for key in self.thresholds)
-        has_both = bool(probe.prepared.channels and probe.prepared.n_bands)
-        # The channels together are so much deeper that the single bands need planets of their own.
-        for together, turn in [(is_joint, number), (False, number // 2)][: 1 + has_both * (number % 2)]:
-            steering = {
-                key: own for key, own in self.reachable.items() if key.is_joint == together or not has_both
-            }
-            aims = _band_aims(probe, self.trials, steering, self.guesses, level, turn)
-            contrasts = {band: np.exp(own[separations] + jitter) for band, own in aims.items()}
-            images = probe.images(
-                [[Source(r, pa, contrasts[name][i]) for i, r, pa in places] for name in fwhms], together
-            )
-            for key in (key for key in self.thresholds if together or not key.is_joint):
-                margin, own = images[key] / self.thresholds[key], contrasts[key.band].tolist()
-                for i, r, pa in places:
-                    is_found = best_near(margin, r, pa, fwhm_of(key.band, fwhms)) > 1
-                    new.append(Trial(*key, int(separations[i]), pa, own[i], is_found))
+        aims = _band_aims(probe, self.trials, self.reachable, self.guesses, level, number)
+        contrasts = {band: np.exp(own[separations] + jitter) for band, own in aims.items()}
+        images = probe.images([[Source(r, pa, contrasts[name][i]) for i, r, pa in places] for name in fwhms])
+        for key, threshold in self.thresholds.items():
+            margin, own = images[key] / threshold, contrasts[key.band].tolist()
+            for i, r, pa in places:
+                is_found = best_near(margin, r, pa, fwhm_of(key.band, fwhms)) > 1
+                new.append(Trial(*key, int(separations[i]), pa, own[i], is_found))
         return new

@@ -8,8 +8,8 @@ show it at any brightness.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rsmcli.detection.ring_noise import standardised
 from rsmcli.detection.settings import Settings
+from rsmcli.evidence.ring_noise import standardised
 from rsmcli.imaging.binning import averaged, frame_bins
 from rsmcli.imaging.geometry import to_polar
 from rsmcli.imaging.observation import Band

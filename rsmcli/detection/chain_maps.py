@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from rsmcli.detection.chain import chain_scores
+from rsmcli.chain.likelihood import likelihood_ratios
+from rsmcli.chain.markov import chain_scores
 from rsmcli.detection.combinations import members
-from rsmcli.detection.likelihood import likelihood_ratios
 from rsmcli.detection.settings import Settings, Values
 from rsmcli.errors import InputError
 from rsmcli.imaging.geometry import Shape, patch_reach

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from rsmcli.detection.detectors.registry import DETECTORS
-from rsmcli.detection.settings import has_models, technique_order
+from rsmcli.detection.settings import DETECTORS, has_models, technique_order
 from rsmcli.errors import InputError
 
 PAPER_COMBINATIONS = ("apca-nmf-loci-fmklip", "apca-loci-fmklip")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsmcli.detection.channels.bins import channels_obstacle, wavelengths_um
 from rsmcli.detection.settings import Settings, has_models
 from rsmcli.errors import InputError, warn
+from rsmcli.imaging.bins import channels_obstacle, wavelengths_um
 from rsmcli.imaging.geometry import radii, reach
 from rsmcli.imaging.observation import Observation, check_separable, leans_on_references
 from rsmcli.subtraction.library import protection_angle_deg, references_of, select_libraries
@@ -15,7 +15,7 @@ from rsmcli.subtraction.registry import SUBTRACTORS
 
 MAX_FRAMES = 4000
 MAX_BYTES = 16 * 2**30  # of one band's residuals and forward models
-_INNER_FWHM = 1.5, 3.0  # the first ring is moved into this range
+_INNER_FWHM = 1.25
 
 
 def check_feasible(observation: Observation, settings: Settings) -> None:
@@ -81,11 +81,12 @@ def _library_problem(observation: Observation, settings: Settings, name: str) ->
     )
 
 
-def first_ring(observation: Observation, usual: int) -> int:
-    """The `usual` one, moved to suit the PSF's width and small frames, and out of a blank middle."""
-    fwhm_px, shape = max(band.fwhm_px for band in observation.bands), observation.shape
-    low, high = (round(factor * fwhm_px) for factor in _INNER_FWHM)
-    first = max(min(usual, high, reach(shape) // 3), low)
+def first_ring(observation: Observation) -> int:
+    """As near the star as a planet can be told from it, and out of a blank middle."""
+    shape, first = (
+        observation.shape,
+        max(int(_INNER_FWHM * max(band.fwhm_px for band in observation.bands)), 2),
+    )
     for band in observation.bands:
         if band.blank is not None:
             first = max(first, int(radii(shape)[~band.blank.all(axis=0)].min(initial=reach(shape))))

@@ -1,27 +1,29 @@
 """From each band's parts to maps of the score."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from rsmcli.detection.chain_maps import chain_spans, score_images
-from rsmcli.detection.channels.spectra import FLAT
-from rsmcli.detection.combinations import MapKey
-from rsmcli.detection.combining import best_snr, combine
-from rsmcli.detection.evidence import Evidence
+from rsmcli.detection.combinations import MapKey, members
 from rsmcli.detection.origin import Origin
 from rsmcli.detection.parts import CHAIN, Parts
-from rsmcli.detection.peaks import disc
 from rsmcli.detection.scores import chain_snr, from_scores, to_scores
 from rsmcli.detection.settings import Settings
-from rsmcli.detection.sources import OWN_FWHM
 from rsmcli.errors import InputError
+from rsmcli.evidence.combination import best_snr, combine
+from rsmcli.evidence.ring_noise import on_pixels
+from rsmcli.evidence.spectra import FLAT
+from rsmcli.filters.evidence import Evidence
 from rsmcli.imaging.geometry import radii, to_pixel
-from rsmcli.parallel import spread
+from rsmcli.imaging.peaks import disc
+from rsmcli.sources.analysis import OWN_FWHM
 
 Scores = dict[MapKey, np.ndarray]
+# Up to here the other parts help `tcov`. Above, no threshold needs them, and the chain's scores level off.
+_HELPED_SIGMAS = 8.0
 _WELL_SEEN = 0.9  # of the frames; where fewer show a pixel, the detectors judge it without the chain
 
 
@@ -73,6 +75,9 @@ class Chained:
     parts: Parts  # without the residuals
     keys: Sequence[MapKey]
     chains: Mapping[str, np.ndarray]  # by combination, for those that have a subtractor
+    empty: Mapping[str, np.ndarray] = field(
+        default_factory=dict
+    )  # the same with no test planet, if these hold any
 
     @classmethod
     def of(
@@ -98,36 +103,29 @@ class Chained:
                 chains |= score_images(parts.residuals, own, settings, threads, only, least_seen)
         return cls(replace(parts, residuals=()), keys, chains)
 
-    def replace_within(self, mask: np.ndarray, other: "Chained") -> "Chained":
-        """These images, with the other's in their place within `mask`."""
-        chains = {combo: np.where(mask, other.chains[combo], image) for combo, image in self.chains.items()}
-        detected = {
-            name: Evidence(np.where(mask, theirs.b, ours.b), np.where(mask, theirs.a, ours.a))
-            for (name, ours), theirs in zip(
-                self.parts.detected.items(), other.parts.detected.values(), strict=True
-            )
-        }
-        return Chained(replace(self.parts, detected=detected), self.keys, chains)
-
-    def scaled(self, key: MapKey, settings: Settings) -> dict[str, Evidence]:
-        """A map's detectors and its chain, each with an S/N of unit spread."""
-        shape, fwhm_px = self.parts.shape, self.parts.fwhm_px
-        scaled = {
-            name: self.parts.detected[name].scaled_to_noise(settings.rings(shape, name), fwhm_px)
-            for name in key.detectors
-        }
+    def snrs(self, key: MapKey, settings: Settings) -> dict[str, np.ndarray]:
+        """A map's detectors and its chain, each with a spread of 1 in the noise."""
+        snrs = {name: self.parts.detected[name].snr for name in key.detectors}
         if key.subtractors:
-            spans = chain_spans(key.subtractors, settings, shape)
-            scaled[CHAIN] = Evidence.from_snr(chain_snr(self.chains[key.combo], spans, fwhm_px), 1.0)
-        return scaled
+            spans = chain_spans(key.subtractors, settings, self.parts.shape)
+            snrs[CHAIN] = chain_snr(
+                self.chains[key.combo], spans, self.parts.fwhm_px, self.empty.get(key.combo)
+            )
+        return snrs
 
     def evidence(self, key: MapKey, settings: Settings) -> Evidence:
         """One map's parts as one. About a bright source, it is what `tcov` measures with the source in."""
-        parts, scaled = self.parts, self.scaled(key, settings)
-        (lead, first), ring = next(iter(scaled.items())), radii(parts.shape).astype(int)
-        strengths = {name: parts.strengths.get(name, np.ones(1)).take(ring, mode="clip") for name in scaled}
-        response = np.sqrt(first.a) / strengths[lead]
-        weighed = [Evidence.from_snr(one.snr, response * strengths[name]) for name, one in scaled.items()]
+        parts, snrs = self.parts, self.snrs(key, settings)
+        strengths = {name: on_pixels(parts.strengths.get(name, np.ones(1)), parts.shape) for name in snrs}
+        # The first detector says how high a planet stands. A part that has no strength on a ring is left out.
+        lead = next(iter(key.detectors), None)
+        unit = np.sqrt(parts.detected[lead].a) / strengths[lead] if lead else 1
+        weighed = [
+            Evidence.from_snr(
+                np.where((strengths[name] > 0) | (len(snrs) == 1), snr, np.nan), unit * strengths[name]
+            )
+            for name, snr in snrs.items()
+        ]
         combined = combine(weighed, settings.rings(parts.shape), parts.fwhm_px)
         return Evidence.from_snr(self.with_bright(combined.snr), np.sqrt(combined.a))
 
@@ -142,44 +140,38 @@ def _has_joint(bands: Sequence[Chained], settings: Settings) -> bool:
     return settings.joint_bands and (len(bands) > 1 or bands[0].parts.is_joint)
 
 
-def band_evidence(bands: Sequence[Chained], settings: Settings, threads: int = 1) -> dict[MapKey, Evidence]:
-    """Of each single band's maps that hold an S/N, or that go into a joint one."""
-    owners = {
-        key: band
-        for band in bands
-        for key in band.keys
-        if not band.parts.is_joint and (key.holds_snr or _has_joint(bands, settings))
-    }
-    return dict(
-        zip(owners, spread(lambda key: owners[key].evidence(key, settings), owners, threads), strict=True)
-    )
+def _summed(bands: Sequence[Chained], combo: str, settings: Settings) -> dict[str, Evidence]:
+    """By band, and then for them all if that is wanted: one combination's parts, each with its weight.
 
-
-def joint_evidence(
-    bands: Sequence[Chained], singles: Mapping[MapKey, Evidence], settings: Settings
-) -> dict[MapKey, Evidence]:
-    """Of the joint maps, if they are wanted, from the `band_evidence`.
-
-    The S/N is that of the best spectrum, and the error that of the first one that was asked for.
+    The joint S/N is that of the best spectrum, and its error that of the first one that was asked for.
     """
-    last, found = bands[-1], {}
-    fwhm_px, mapped = float(np.mean([band.parts.fwhm_px for band in bands])), settings.rings(last.parts.shape)
-    spectral = {
-        name: one.scaled_to_noise(mapped, fwhm_px)
-        for name, one in last.parts.detected.items()
-        if last.parts.is_joint
-    }
-    for key in last.keys if _has_joint(bands, settings) else ():
-        parts = {name: one for (name, combo), one in singles.items() if combo == key.combo}
-        snrs, joined = {name: one.snr for name, one in parts.items()}, [*parts.values()]
-        if spectral and "tcov" in key.detectors:
-            snrs |= {name: np.fmax(one.snr, snrs.get(name, np.nan)) for name, one in spectral.items()}
-            joined.append(Evidence.from_snr(last.with_bright(spectral[FLAT].snr), np.sqrt(spectral[FLAT].a)))
-        flat = combine(joined, mapped, fwhm_px)
-        snrs[FLAT], shaped = flat.snr, [one.name for one in settings.spectra if one.name in snrs]
-        a = spectral[shaped[0]].a if shaped and shaped[0] in spectral else flat.a
-        name = key if last.parts.is_joint else MapKey.joint(parts, key.combo)
-        found[name] = Evidence.from_snr(best_snr(snrs, [FLAT, *shaped]), np.sqrt(np.where(a > 0, a, flat.a)))
+    singles = [band for band in bands if not band.parts.is_joint]
+    found = {band.parts.band: band.evidence(MapKey(band.parts.band, combo), settings) for band in singles}
+    if not _has_joint(bands, settings):
+        return found
+    last, fwhm_px = bands[-1].parts, float(np.mean([band.parts.fwhm_px for band in bands]))
+    spectral = last.detected if last.is_joint and "tcov" in members(combo) else {}
+    snrs = {name: one.snr for name, one in found.items()}
+    snrs |= {name: np.fmax(one.snr, snrs.get(name, np.nan)) for name, one in spectral.items()}
+    flat = combine(
+        [*found.values(), *([spectral[FLAT]] if spectral else [])], settings.rings(last.shape), fwhm_px
+    )
+    snrs[FLAT], shaped = flat.snr, [one.name for one in settings.spectra if one.name in snrs]
+    a = spectral[shaped[0]].a if shaped and shaped[0] in spectral else flat.a
+    joint = Evidence.from_snr(best_snr(snrs, [FLAT, *shaped]), np.sqrt(np.where(a > 0, a, flat.a)))
+    return found | {last.band if last.is_joint else MapKey.joint(found, combo).band: joint}
+
+
+def evidence_of(bands: Sequence[Chained], settings: Settings) -> dict[MapKey, Evidence]:
+    """Of each map that holds an S/N. One that has `tcov` in it is nowhere lower than `tcov`'s own."""
+    found, summed = {}, cache(lambda combo: _summed(bands, combo, settings))
+    for key in (key for key in bands[0].keys if key.detectors or _has_joint(bands, settings)):
+        for band, one in summed(key.combo).items():
+            if "tcov" in key.detectors and len(members(key.combo)) > 1:
+                alone = summed("tcov")[band]
+                snr = np.fmax(alone.snr, np.minimum(one.snr, _HELPED_SIGMAS))
+                one = Evidence.from_snr(snr, np.sqrt(np.fmax(alone.a, one.a)))
+            found[MapKey(band, key.combo)] = one
     return found
 
 
@@ -188,14 +180,14 @@ def scores_of(bands: Sequence[Chained], settings: Settings) -> Scores:
 
     The last of `bands` may be the channels together.
     """
-    singles = band_evidence(bands, settings)
+    evidence = evidence_of(bands, settings)
     scores = {
-        key: to_scores(singles[key].snr) if key.holds_snr else band.with_bright(band.chains[key.combo], True)
+        key: to_scores(evidence[key].snr) if key.holds_snr else band.with_bright(band.chains[key.combo], True)
         for band in bands
         for key in band.keys
         if not band.parts.is_joint
     }
-    return scores | {key: to_scores(one.snr) for key, one in joint_evidence(bands, singles, settings).items()}
+    return scores | {key: to_scores(one.snr) for key, one in evidence.items() if key.is_joint}
 
 
 def fwhm_of(band: str, fwhms: Mapping[str, float]) -> float:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rsmcli.detection.nulls import Null
 from rsmcli.detection.settings import Settings
+from rsmcli.evidence.nulls import Null
 from rsmcli.imaging.observation import Identity
 
 _REGIONS = ("near_blank", "extended", "spoiled")
@@ -23,6 +23,16 @@ class Removed:
     pa_deg: float
     contrasts: Mapping[str, float]  # by band
     sigmas: Mapping[str, float]  # by band: its signal-to-noise ratio
+
+
+@dataclass(frozen=True)
+class Located:
+    """Where the model has a source. A candidate there takes this position."""
+
+    radius_px: float
+    pa_deg: float
+    is_blend: bool
+    spectrum: str  # the one that shows it best, if the channels were searched together
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,8 @@ class Origin:
     removed: tuple[Removed, ...] = ()
     near_blank: Region = Region()  # where over a tenth of a source's light would fall on blank pixels
     extended: Region = Region()  # about each peak that a point source does not fit
-    spoiled: Region = Region()  # where nothing is left once a bright source that the maps keep is taken out
+    spoiled: Region = Region()  # where a bright source explains any peak
+    located: tuple[Located, ...] = ()
 
     @property
     def reversed(self) -> bool:
@@ -72,6 +83,7 @@ class Origin:
             "reversed": self.reversed,
             "null": self.null.number if self.null else None,
             "removed": [*map(asdict, self.removed)],
+            "located": [*map(asdict, self.located)],
             **{name: getattr(self, name).packed for name in _REGIONS},
         }
 
@@ -80,5 +92,16 @@ class Origin:
         """The inverse of `to_record`."""
         null = Null(record.get("null", 1)) if record["reversed"] else None
         removed = tuple(Removed(**source) for source in record["removed"])
-        regions = (Region(record.get(name, "")) for name in _REGIONS)
-        return cls(identity, digest, Settings.from_record(record), null, removed, *regions)
+        near_blank, extended, spoiled = (Region(record.get(name, "")) for name in _REGIONS)
+        located = tuple(Located(**source) for source in record.get("located", ()))
+        return cls(
+            identity,
+            digest,
+            Settings.from_record(record),
+            null,
+            removed,
+            near_blank,
+            extended,
+            spoiled,
+            located,
+        )

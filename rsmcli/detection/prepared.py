@@ -2,65 +2,55 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import chain, groupby
-from typing import NamedTuple, TypeVar
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from rsmcli.detection.channels.bins import Bins
-from rsmcli.detection.channels.joint import Joint
-from rsmcli.detection.channels.search import Search
-from rsmcli.detection.channels.stack import Grid, Spectral
-from rsmcli.detection.combinations import MapKey, members
-from rsmcli.detection.evidence import Evidence
+from rsmcli.detection.combinations import members
 from rsmcli.detection.feasibility import check_feasible
-from rsmcli.detection.images import Images
 from rsmcli.detection.maps import Chained, ScoreMap, maps_of
-from rsmcli.detection.nulls import Null, stretch_of, swapped
-from rsmcli.detection.origin import Origin, Region, Removed
-from rsmcli.detection.parts import Parts, band_parts
-from rsmcli.detection.peaks import disc
+from rsmcli.detection.origin import Located, Origin, Region, Removed
+from rsmcli.detection.parts import Parts, subtracted
 from rsmcli.detection.settings import Settings
-from rsmcli.detection.sources import WINGS_FWHM, Whitener
 from rsmcli.detection.strengths import measure_strengths
+from rsmcli.evidence.nulls import Null, stretch_of, swapped
+from rsmcli.evidence.scan import Scan
+from rsmcli.evidence.spectra import FLAT
+from rsmcli.filters import paco
+from rsmcli.filters.evidence import Evidence
+from rsmcli.filters.planes import Grid
+from rsmcli.filters.tcov import whiten
 from rsmcli.imaging.gaps import lost_share
-from rsmcli.imaging.injection import Source, add_sources
-from rsmcli.imaging.observation import Observation, is_separable, leans_on_references
+from rsmcli.imaging.geometry import rings
+from rsmcli.imaging.injection import Source, Spectral, add_sources
+from rsmcli.imaging.observation import Band, Observation, leans_on_references
+from rsmcli.imaging.peaks import disc
 from rsmcli.parallel import spread
+from rsmcli.sources.analysis import Analysis
+from rsmcli.sources.flags import explained_pixels, extended_pixels
+from rsmcli.subtraction.residuals import Residuals
 
-# From here up a source spoils the chain's noise and libraries too, and `tcov` alone passes any threshold.
-BRIGHT_SIGMAS = 10.0
 _SPOILING_SIGMAS = 50.0  # left in, such a source hides others from the chain, and makes false ones
+_WINGS_FWHM = 1.5
 NEAR_BLANK_SHARE = 0.1
 _LEFT_SIGMAS = 3.0  # a planet that any map detects stands higher than this in `tcov`'s image
-
-Found = TypeVar("Found", Source, Spectral)
 
 
 class Sky(NamedTuple):
     """What injections need of one band's own maps."""
 
-    chained: Chained  # less the bright sources
+    chained: Chained
     models: Mapping[str, np.ndarray | None]  # the forward models, by technique
-
-
-class Channels(NamedTuple):
-    """The channels together, less the sources that were found."""
-
-    search: Search
-    joint: Joint
-    found: Sequence[Spectral]
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Every map, null and contrast curve starts here."""
+    """Every map, null and contrast curve starts here. A `band` is the number of one of its views."""
 
-    given: Observation
+    analysis: Analysis
     settings: Settings
-    images: Images | None  # with the sources that were found, if the settings ask for that
-    threads: int
     known_strengths: Mapping[str, np.ndarray] | None = None  # as an earlier step measured them
 
     @classmethod
@@ -68,157 +58,200 @@ class Prepared:
         """Refuse what cannot be done; then find the sources."""
         check_feasible(observation, settings)
         mapped, spectra = settings.rings(observation.shape), settings.spectra_for(observation)
-        images = Images.of(observation, mapped, threads, spectra=spectra) if settings.remove_bright else None
-        return cls(observation, settings, images, threads)
+        return cls(Analysis.of(observation, mapped, spectra, threads), settings)
 
-    @cached_property
+    @property
     def observation(self) -> Observation:
         """Whose bands are mapped one by one: where many channels go together, a few bins of them."""
-        if self.settings.spectra_for(self.given) is None:
-            return self.given
-        return self.images.observation if self.images else Bins(self.given).observation
+        return self.analysis.views.bins.observation
+
+    @property
+    def threads(self) -> int:
+        """That it may use."""
+        return self.analysis.views.threads
 
     @property
     def n_bands(self) -> int:
         """How many are mapped one by one."""
-        return len(self.observation.bands) * is_separable(self.given)
-
-    @cached_property
-    def channels(self) -> Channels | None:
-        """The channels together, if they are."""
-        if (spectra := self.settings.spectra_for(self.given)) is None:
-            return None
-        if self.images and (own := self.images.channels):
-            return Channels(own.search, own.joint, own.sources)
-        search = Search.of(Grid.of(self.given, self.settings.rings(self.given.shape)), spectra, self.threads)
-        return Channels(search.calibrated(joint := search.joint(), []), joint, [])
-
-    @cached_property
-    def first_look(self) -> Images:
-        """The S/N images with the sources that were found, whether or not the maps take those out."""
-        mapped = self.settings.rings(self.given.shape)
-        if self.images or self.n_bands:
-            return self.images or Images.of(self.observation, mapped, self.threads, snr_only=True)
-        return Images.of(self.given, mapped, self.threads, spectra=())
-
-    @cached_property
-    def bright(self) -> list[int]:
-        """The numbers of the found sources that are bright and are taken out, brightest first."""
-        best = self.images.snrs if self.images else np.empty(0)
-        return [number for number in np.argsort(-best).tolist() if best[number] >= BRIGHT_SIGMAS]
-
-    @property
-    def keeps_bright(self) -> bool:
-        """Whether a very bright source stays in the frames that are mapped."""
-        return not self.images and bool((self.first_look.snrs >= _SPOILING_SIGMAS).any())
-
-    def _spoiled(self) -> np.ndarray:
-        """(y, x): where a peak of the maps can only be the work of a bright source that they keep."""
-        from scipy.ndimage import maximum_filter
-
-        if not self.keeps_bright:
-            return np.zeros(self.observation.shape, bool)
-        images = self.first_look
-        best = np.nan_to_num(np.fmax.reduce([view.evidence.snr for view in images.views]))
-        spoiled = maximum_filter(best, 2 * round(images.fwhm_px / 4) + 1) < _LEFT_SIGMAS
-        for reach_fwhm, is_spoiled in ((WINGS_FWHM, True), (0.5, False)):
-            for number in np.flatnonzero(images.snrs >= _SPOILING_SIGMAS).tolist():
-                place = images.source(number).pixel(best.shape)
-                spoiled[disc(best.shape, *place, reach_fwhm * images.fwhm_px)] = is_spoiled
-        return spoiled
+        return len(self.analysis.views.bands)
 
     @property
     def names(self) -> list[str]:
         """Of the bands that have `parts`; the last may be the channels together."""
-        names = [band.name for band in self.observation.bands]
-        return names[: self.n_bands] + [MapKey.joint(names, "").band] * bool(self.channels)
+        return [view.name for view in self.analysis.views.all]
 
-    def found(self, band: int) -> Sequence[Source]:
-        """All the sources that were found, as fitted in one band."""
-        return self.images.views[band * bool(self.n_bands)].sources if self.images else ()
+    def removed(self, band: int, only_bright: bool = False) -> list[Source]:
+        """The sources that are kept out of the frames of the chain and of `paco`, as one band shows them."""
+        parts = self.analysis.parts(only_bright) if self.settings.remove_bright else []
+        return [one.mixed(self.analysis.views.bins.mixing).within(band) for one in parts]
+
+    @property
+    def keeps_bright(self) -> bool:
+        """Whether a very bright source stays in the frames of the chain or of `paco`."""
+        has_others = bool(self.settings.techniques.keys() - {"tcov"})
+        return (
+            has_others
+            and not self.settings.remove_bright
+            and bool((self.analysis.snrs >= _SPOILING_SIGMAS).any())
+        )
+
+    def _spoiled(self, extended: np.ndarray) -> np.ndarray:
+        """(y, x): where a peak of the maps can only be the work of a bright source."""
+        from scipy.ndimage import maximum_filter
+
+        analysis, fwhm_px = self.analysis, self.analysis.views.fwhm_px
+        if not self.keeps_bright:
+            return explained_pixels(analysis, extended)
+        best = np.nan_to_num([analysis.images(view)[FLAT].snr for view in range(len(self.names))]).max(axis=0)
+        spoiled = maximum_filter(best, 2 * round(fwhm_px / 4) + 1) < _LEFT_SIGMAS
+        for reach_fwhm, is_spoiled in ((_WINGS_FWHM, True), (0.5, False)):
+            for number in np.flatnonzero(analysis.snrs.max(axis=1) >= _SPOILING_SIGMAS).tolist():
+                place = analysis.sources[number].point.pixel(best.shape)
+                spoiled[disc(best.shape, *place, reach_fwhm * fwhm_px)] = is_spoiled
+        return spoiled
 
     @cached_property
     def origin(self) -> Origin:
         """That of the sky's maps."""
-        observation, images, removed = self.observation, self.first_look, []
-        for number in self.bright:
-            best, pairs = images.source(number), [*zip(self.names, images.views, strict=False)]
-            contrasts = {name: own.sources[number].contrast for name, own in pairs}
-            snrs = {name: own.snrs[number] for name, own in pairs}
-            removed.append(Removed(best.radius_px, best.pa_deg, contrasts, snrs))
+        analysis, observation, settings, removed = self.analysis, self.observation, self.settings, []
+        for number in np.argsort(-analysis.snrs.max(axis=1)) if settings.remove_bright else ():
+            if analysis.is_bright[number]:
+                point = analysis.sources[number].point
+                contrasts = {
+                    view.name: float(np.mean(view.mixing @ point.contrasts)) for view in analysis.views.all
+                }
+                snrs = dict(zip(self.names, analysis.snrs[number].tolist(), strict=True))
+                removed.append(Removed(point.radius_px, point.pa_deg, contrasts, snrs))
+        located = [
+            Located(one.point.radius_px, one.point.pa_deg, len(one.parts) > 1, analysis.spectrum(number))
+            for number, one in enumerate(analysis.sources)
+        ]
+        is_modelled = settings.remove_bright or "tcov" in settings.techniques
         lost = np.max([lost_share(band, observation.angles_deg) for band in observation.bands], axis=0)
-        regions = map(Region.of, (lost > NEAR_BLANK_SHARE, images.extended, self._spoiled()))
-        return Origin(observation.identity, self.given.digest, self.settings, None, tuple(removed), *regions)
-
-    @cached_property
-    def _whiteners(self) -> Sequence[Whitener]:
-        return self.first_look.whiteners[: self.n_bands]
+        near_blank, extended, spoiled = map(
+            Region.of, (lost > NEAR_BLANK_SHARE, knots := extended_pixels(analysis), self._spoiled(knots))
+        )
+        return Origin(
+            observation.identity, analysis.views.observation.digest, settings, None, tuple(removed),
+            near_blank, extended, spoiled, tuple(located) if is_modelled else (),
+        )  # fmt: skip
 
     @cached_property
     def strengths(self) -> Mapping[str, np.ndarray]:
         """As in `Parts`."""
         if self.known_strengths is not None:
             return self.known_strengths
-        found = [self.found(band) for band in range(self.n_bands)]
-        return measure_strengths(self._whiteners, self.settings, found, self.threads)
+        combo = "-".join(self.settings.techniques)
 
-    def taken(self, found: Sequence[Found], is_null: bool = False) -> list[Found]:
-        """Those of the sources that a null or the sky leaves out."""
-        return [one for number, one in enumerate(found) if is_null or number in self.bright]
+        def with_planets(band: int, planets: Sequence[Source]) -> Chained:
+            spectral = [
+                Spectral(one.radius_px, one.pa_deg, np.full(n_channels, one.contrast)) for one in planets
+            ]
+            return Chained.of(
+                self.with_planets(band, spectral, self.settings), [combo], self.settings, self.threads
+            )
+
+        n_channels = len(self.analysis.views.observation.bands)
+        return measure_strengths(self.analysis, self.settings, with_planets)
+
+    def _paco(self, band: Band, angles_deg: np.ndarray, null: Null | None = None) -> Scan[paco.Patched]:
+        mapped = self.settings.rings(self.observation.shape, "paco")
+        pixels = rings(self.observation.shape, mapped.start, mapped.stop)
+        matched = paco.match(band, angles_deg, mapped, self.threads)
+        return Scan.of(matched, pixels, mapped, {FLAT: np.ones(1)}, null, self.threads)
+
+    def frames(self, band: int, only_bright: bool = False, added: Sequence[Source] = ()) -> Band:
+        """One band's, less the `removed` sources and with some others."""
+        changes = [*(one.negated for one in self.removed(band, only_bright)), *added]
+        frames = self.observation.bands[band]
+        return add_sources(frames, self.observation.angles_deg, changes) if changes else frames
+
+    def _parts(self, band: int, residuals: Sequence[Residuals], detected: Mapping[str, Evidence]) -> Parts:
+        view = self.analysis.views.all[band]
+        return Parts(view.name, view.fwhm_px, self.observation.shape, residuals, detected)
+
+    def with_planets(
+        self,
+        band: int,
+        planets: Sequence[Spectral],
+        settings: Settings,
+        only: range | None = None,
+        model_pixels: np.ndarray | None = None,
+    ) -> Parts:
+        """The parts of these `settings`, with test planets in the place of the sources that were found.
+
+        `only` and `model_pixels` are as in `subtracted`.
+        """
+        analysis, calibrated, threads = self.analysis, self.analysis.calibrated[band], self.threads
+        detected = {}
+        if "tcov" in settings.techniques:
+            filtered = calibrated.view.whiten(analysis.parts(), planets, threads=threads)
+            own = calibrated.significances(calibrated.scan.again(filtered, threads))
+            detected = {
+                name if band == self.n_bands else "tcov": analysis.framed(one) for name, one in own.items()
+            }
+        if band == self.n_bands or [*settings.techniques] == ["tcov"]:
+            return self._parts(band, (), detected)
+        frames = self.frames(band, added=[one.mixed(calibrated.view.mixing).within(0) for one in planets])
+        if "paco" in settings.techniques:
+            detected["paco"] = _significance(self._paco(frames, self.observation.angles_deg))
+        (residuals,) = subtracted(
+            frames, self.observation.angles_deg, settings, threads, (1.0,), only, model_pixels
+        )
+        return self._parts(band, residuals, detected)
+
+    def _tcov(
+        self, band: int, null: Null | None, frames: tuple[Band, np.ndarray] | None
+    ) -> dict[str, Evidence]:
+        """By spectrum: of the sky, of a null's track, or of `frames` and angles that stand for a null."""
+        analysis, calibrated, threads = self.analysis, self.analysis.calibrated[band], self.threads
+        if null is None:
+            return analysis.significance(band)
+        if frames:
+            filtered = whiten(Grid.of([frames[0]], frames[1], calibrated.view.grid.stop), threads=threads)
+        scan = calibrated.scan.along(None, threads, filtered) if frames else calibrated.null(null)
+        return {name: analysis.framed(one) for name, one in calibrated.significances(scan).items()}
 
     def parts(
         self, band: int, nulls: Sequence[Null | None], techniques: Sequence[str] = ()
     ) -> Iterator[Parts]:
-        """One band's parts for each null, where None is the sky. No null keeps a source that was found.
-
-        The sky keeps all but the bright ones. A fit would lift a peak of the noise just as it does a planet,
-        and the thresholds, which are learnt from peaks that had none, would then be too low.
-        """
-        if band == self.n_bands and self.channels:
-            yield from (self._channel_parts(self.channels, null) for null in nulls)
+        """One band's parts for each null, where None is the sky. No null keeps a source that was found."""
+        if band == self.n_bands:
+            yield from (self._parts(band, (), self._tcov(band, null, None)) for null in nulls)
             return
-        settings, found = self.settings.only(techniques or self.settings.techniques), self.found(band)
-        strengths, bright_snr = self.strengths, None
-        if self.images and self.bright:
-            own = self.images.bands[band]
-            bright_snr = np.where(np.isin(own.owner, self.bright), own.evidence.snr, np.nan)
-
-        frames, angles_deg = self.observation.bands[band], self.observation.angles_deg
-        has_swaps = leans_on_references(frames, angles_deg)
-        for (out, is_swapped), (*alike,) in groupby(
-            nulls, lambda null: (self.taken(found, bool(null)), has_swaps and bool(null))
-        ):
-            taken = [source.negated for source in out]
-            if is_swapped:
-                empty = add_sources(frames, angles_deg, taken)
-                swaps = (swapped(empty, angles_deg, null) for null in alike if null)
-                made = chain.from_iterable(band_parts(*swap, settings, (), self.threads) for swap in swaps)
-            else:
-                stretches, ready = (
-                    [*map(stretch_of, alike)],
-                    {"tcov": partial(self._whiteners[band].without, out)},
+        settings, angles_deg = (
+            self.settings.only(techniques or self.settings.techniques),
+            self.observation.angles_deg,
+        )
+        has_swaps = leans_on_references(self.observation.bands[band], angles_deg)
+        # The nulls that only turn the frames another way share one subtraction.
+        for _, (*alike,) in groupby(nulls, lambda null: null if has_swaps else bool(null)):
+            frames, swap, patched = self.frames(band, only_bright=not alike[0]), None, None
+            if has_swaps and alike[0]:
+                swap = swapped(frames, angles_deg, alike[0])
+            tracks = [None if swap else null for null in alike]
+            if "paco" in settings.techniques:
+                patched = self._paco(*(swap or (frames, angles_deg)), tracks[0])
+            made = subtracted(
+                *(swap or (frames, angles_deg)), settings, self.threads, [*map(stretch_of, tracks)]
+            )
+            for null, track, residuals in zip(alike, tracks, made, strict=True):
+                has_bright = not null and bool(self.origin.removed)
+                own = (
+                    self._tcov(band, null, swap)[FLAT]
+                    if has_bright or "tcov" in settings.techniques
+                    else None
                 )
-                made = chain(
-                    band_parts(
-                        frames, angles_deg, settings, taken, self.threads, stretches=stretches, ready=ready
+                detected = {"tcov": own} if own and "tcov" in settings.techniques else {}
+                if patched:
+                    detected["paco"] = _significance(
+                        patched if track == tracks[0] else patched.along(track, self.threads)
                     )
+                is_bright = self.analysis.views.framed(self.analysis.bright_pixels)
+                bright_snr = np.where(is_bright, own.snr, np.nan) if own and has_bright else None
+                yield replace(
+                    self._parts(band, residuals, detected), strengths=self.strengths, bright_snr=bright_snr
                 )
-            for null, parts in zip(alike, made, strict=True):
-                yield replace(parts, strengths=strengths, bright_snr=None if null else bright_snr)
-
-    def _channel_parts(self, channels: Channels, null: Null | None) -> Parts:
-        search, joint, found = channels
-        if not null and len(self.bright) < len(found):
-            joint = search.joint([one.negated for one in self.taken(found)])
-        parts = self.joint_parts(search.evidence(joint, null))
-        if not null and self.bright and self.images and (own := self.images.channels):
-            return replace(parts, bright_snr=np.where(np.isin(own.flat.owner, self.bright), own.snr, np.nan))
-        return parts
-
-    def joint_parts(self, evidence: Mapping[str, Evidence]) -> Parts:
-        """The channels' evidence, by spectrum, as a band's parts."""
-        fwhm_px = float(np.mean([band.fwhm_px for band in self.observation.bands]))
-        return Parts(self.names[-1], fwhm_px, self.given.shape, (), evidence)
 
     def maps(self, combos: Sequence[str], nulls: Sequence[Null | None] = (None,)) -> list[list[ScoreMap]]:
         """For each null, or None for the sky: a map for each band and combination."""
@@ -237,7 +270,7 @@ class Prepared:
 
     def _chained(self, combos: Sequence[str], nulls: Sequence[Null | None]) -> list[list[Chained]]:
         """By band and null."""
-        skies, _ = self._skies, self.strengths  # made now, and not by each thread
+        skies, *_ = self._skies, self.origin, self.strengths  # made now, and not by each thread
 
         def of_band(band: int) -> list[Chained]:
             made = []
@@ -245,9 +278,13 @@ class Prepared:
                 made.append(Chained.of(parts, combos, self.settings, self.threads))
                 if not null:
                     skies[band, *combos] = Sky(
-                        replace(made[-1], parts=replace(made[-1].parts, bright_snr=None)),
-                        {one.technique: one.models for one in parts.residuals},
+                        made[-1], {one.technique: one.models for one in parts.residuals}
                     )
             return made
 
         return spread(of_band, range(len(self.names)), self.threads)
+
+
+def _significance(scan: Scan) -> Evidence:
+    """Of `paco`, whose throughput is not measured: only its weight beside `tcov` is."""
+    return scan.significance(scan.scaled(FLAT), FLAT)

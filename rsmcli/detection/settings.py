@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from rsmcli.detection.channels.bins import has_channels
-from rsmcli.detection.channels.spectra import Spectrum
-from rsmcli.detection.detectors.registry import DETECTORS
 from rsmcli.errors import InputError, concerning, unknown
+from rsmcli.evidence.spectra import Spectrum
+from rsmcli.imaging.bins import has_channels
 from rsmcli.imaging.geometry import Shape, reach
 from rsmcli.imaging.observation import Observation
 from rsmcli.subtraction.parameters import DEFAULT_CLUSTER, DETECTION_KEYS, Parameters, paper_values
 from rsmcli.subtraction.registry import SUBTRACTORS
 
 DEFAULT_TECHNIQUES = ("apca", "nmf", "loci", "fmklip")
+DETECTORS = ("tcov", "paco")  # in the order in which a combination names them
 ESTIMATORS = ("forward-backward", "forward")
 Values = Mapping[str, Mapping[str, Any]]  # technique → key → value, as in a parameter file
 

@@ -34,20 +34,20 @@ def shared_rings(first: range, second: range) -> range:
     return range(max(first.start, second.start), min(first.stop, second.stop))
 
 
-def to_pixel(shape: Shape, radius_px: Any, pa_deg: Any) -> tuple[Any, Any]:
+def to_pixel(shape: tuple[int, ...], radius_px: Any, pa_deg: Any) -> tuple[Any, Any]:
     """(y, x) of a position angle, which runs from north through east. Takes scalars or arrays."""
     y0, x0 = star_pixel(shape)
     angle = np.radians(pa_deg)
     return y0 + radius_px * np.cos(angle), x0 - radius_px * np.sin(angle)
 
 
-def to_polar(shape: Shape, y: Any, x: Any) -> tuple[Any, Any]:
+def to_polar(shape: tuple[int, ...], y: Any, x: Any) -> tuple[Any, Any]:
     """(radius in pixels, position angle in degrees from 0 to 360): the inverse of `to_pixel`."""
     y0, x0 = star_pixel(shape)
     return np.sqrt((y - y0) ** 2 + (x - x0) ** 2), np.degrees(np.arctan2(x0 - x, y - y0)) % 360
 
 
-def radii(shape: Shape) -> np.ndarray:
+def radii(shape: tuple[int, ...]) -> np.ndarray:
     """Each pixel's distance from the star."""
     y, x = (np.arange(size) - size // 2 for size in shape)
     return np.sqrt(y[:, None] ** 2 + x**2)
@@ -71,6 +71,12 @@ class Rings:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def places(self) -> np.ndarray:
+        """By pixel: its offset from the star, as north + i × east."""
+        y0, x0 = star_pixel(self.shape)
+        return (self.y - y0) + 1j * (x0 - self.x)
 
     def rows(self, inner: int, stop: int) -> slice:
         """The rows of the annulus inner ≤ distance < stop, cut to these rings."""
@@ -112,3 +118,11 @@ def rings(shape: Shape, inner: int, stop: int) -> Rings:
     row[y[order], x[order]] = np.arange(len(order))
     starts = np.searchsorted(ring[order], np.arange(stop + 1))
     return Rings(shape, max(inner, 0), stop, y[order], x[order], pa_deg[order], starts, row)
+
+
+def ring_medians(values: np.ndarray, ring: np.ndarray, n_rings: int) -> np.ndarray:
+    """By ring: the median of its values; 0 for a ring with none."""
+    order, counts = np.argsort(values), np.bincount(ring, minlength=n_rings)
+    ranked = np.append(values[order[np.argsort(ring[order].astype(np.int16), kind="stable")]], 0)
+    starts = np.cumsum(counts) - counts
+    return np.where(counts, ranked[starts + (counts - 1) // 2] + ranked[starts + counts // 2], 0) / 2

@@ -34,6 +34,41 @@ class Source:
         return float(abs(ours - theirs))
 
 
+@dataclass(frozen=True, eq=False)
+class Spectral:
+    """A point source with a contrast in each band or channel."""
+
+    radius_px: float
+    pa_deg: float
+    contrasts: np.ndarray
+
+    @classmethod
+    def at(cls, place: complex, contrasts: np.ndarray) -> "Spectral":
+        """The inverse of `place`."""
+        return cls(float(abs(place)), float(np.angle(place, deg=True) % 360), contrasts)
+
+    @property
+    def place(self) -> complex:
+        """Its offset from the star in pixels, as north + i × east."""
+        return complex(self.radius_px * np.exp(1j * np.radians(self.pa_deg)))
+
+    def pixel(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        """Its (y, x) in a north-up image of this shape."""
+        return to_pixel((shape[0], shape[1]), self.radius_px, self.pa_deg)
+
+    def within(self, channel: int) -> Source:
+        """As one channel shows it."""
+        return Source(self.radius_px, self.pa_deg, float(self.contrasts[channel]))
+
+    def times(self, factor: float) -> "Spectral":
+        """So many times as bright. With −1, it is the negative planet that cancels it."""
+        return replace(self, contrasts=factor * self.contrasts)
+
+    def mixed(self, weights: np.ndarray) -> "Spectral":
+        """As some bands show it, given their (band, channel) weights."""
+        return replace(self, contrasts=weights @ self.contrasts)
+
+
 def source_on(shape: tuple[int, ...], y: float, x: float, contrast: float) -> Source:
     """The source on a point of a north-up image."""
     radius_px, pa_deg = to_polar((shape[0], shape[1]), y, x)

@@ -66,10 +66,16 @@ def _dot_8x8(context: Any, image: Any, corner: Any, width: Any, weights: Any, ro
 
 @kernel
 def _turn(
-    cube: np.ndarray, angles: np.ndarray, dy: np.ndarray, dx: np.ndarray, weights: np.ndarray, out: np.ndarray
+    cube: np.ndarray,
+    about: tuple[int, int],
+    angles: np.ndarray,
+    dy: np.ndarray,
+    dx: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     _, height, width = cube.shape
-    y0, x0 = height // 2 * _PHASES + 0.5, width // 2 * _PHASES + 0.5
+    y0, x0 = about[0] * _PHASES + 0.5, about[1] * _PHASES + 0.5
     fine_y, fine_x = np.empty(len(dy), np.int32), np.empty(len(dy), np.int32)
     for frame in range(len(angles)):
         image = min(frame, len(cube) - 1)
@@ -93,9 +99,14 @@ def _turn(
 
 
 def turn(
-    cube: np.ndarray, angles_deg: np.ndarray, dy: np.ndarray, dx: np.ndarray, threads: int = 1
+    cube: np.ndarray,
+    angles_deg: np.ndarray,
+    dy: np.ndarray,
+    dx: np.ndarray,
+    threads: int = 1,
+    about: tuple[int, int] | None = None,
 ) -> np.ndarray:
-    """Rotate each frame counter-clockwise about pixel n // 2, and read it at offsets (dy, dx) from there.
+    """Rotate each frame counter-clockwise `about` a pixel, or n // 2, and read it (dy, dx) from there.
 
     cube is (frame, y, x); the result is (offset, frame), float32. A single frame serves for every angle.
     """
@@ -104,7 +115,10 @@ def turn(
     dy, dx = np.ascontiguousarray(dy, float), np.ascontiguousarray(dx, float)
     out = np.empty((len(dy), len(angles)), np.float32)
     blocks = [slice(start, start + _ROWS_PER_TASK) for start in range(0, len(dy), _ROWS_PER_TASK)]
-    spread(lambda rows: _turn(frames, angles, dy[rows], dx[rows], _WEIGHTS, out[rows]), blocks, threads)
+    middle = about or star_pixel(frames.shape)
+    spread(
+        lambda rows: _turn(frames, middle, angles, dy[rows], dx[rows], _WEIGHTS, out[rows]), blocks, threads
+    )
     return out
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.errors import InputError, warn
+from rsmcli.imaging.bins import channels_obstacle
 from rsmcli.imaging.observation import Identity, Observation
 from rsmcli.io import provenance
 from rsmcli.io.names import file_name

@@ -7,10 +7,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from rsmcli.detection.evidence import Evidence
 from rsmcli.detection.origin import Origin
 from rsmcli.detection.parts import Parts
 from rsmcli.errors import warn
+from rsmcli.evidence.ring_noise import standardised
+from rsmcli.filters.evidence import Evidence
 from rsmcli.imaging.geometry import Rings, Shape, rings, to_pixel
 from rsmcli.io import hdf5, provenance
 from rsmcli.subtraction.residuals import Residuals
@@ -24,7 +25,7 @@ def write_residuals(path: Path | None, origin: Origin, n_frames: int, bands: Ite
             _write_band(file.create_group(str(len(names))), origin, parts)
             names.append(parts.band)
             del parts
-        file.attrs.update(bands=names, n_frames=n_frames)
+        file.attrs.update(bands=names, n_frames=n_frames, holds_significance=True)
 
 
 def _write_band(band: h5py.Group, origin: Origin, parts: Parts) -> None:
@@ -79,7 +80,12 @@ def _read_band(band: h5py.Group, name: str, origin: Origin) -> Parts:
             b = values.sum(axis=1, dtype=float)
             # Release 0.1.0 kept b frame by frame, and no a.
             a = group["information"][()] if "information" in group else np.ones(len(b))
-            detected[technique] = Evidence(pixels.unpack(b), pixels.unpack(a))
+            detected[technique] = raw = Evidence(pixels.unpack(b), pixels.unpack(a))
+            if (
+                "holds_significance" not in band.file.attrs
+            ):  # up to 0.2.0, b and a were not yet scaled to the noise
+                snr = standardised(raw.snr, [range(pixels.inner, pixels.stop)], fwhm_px)
+                detected[technique] = Evidence.from_snr(snr, np.sqrt(raw.a))
             continue
         mapped = range(*group.attrs["mapped_rings"].tolist())
         models = group["forward_models"][()] if "forward_models" in group else None

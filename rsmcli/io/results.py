@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from rsmcli.detection.images import Image
 from rsmcli.detection.maps import ScoreMap
-from rsmcli.detection.nulls import MAX_NULLS
 from rsmcli.detection.settings import Values
 from rsmcli.errors import InputError, warn
+from rsmcli.evidence.nulls import MAX_NULLS
 from rsmcli.io.cutouts import Cutout, read_cutouts
 from rsmcli.io.images import read_images
 from rsmcli.io.maps import read_maps

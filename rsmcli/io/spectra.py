@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rsmcli.detection.channels.spectra import BUILT_IN, FLAT, MAX_SPECTRA, Spectrum
 from rsmcli.errors import InputError
+from rsmcli.evidence.spectra import BUILT_IN, FLAT, MAX_SPECTRA, Spectrum
 from rsmcli.io.tables import Held, TableInput
 from rsmcli.io.wavelengths import PLAUSIBLE_UM, read_wavelength_table
 

@@ -11,8 +11,7 @@ import numpy as np
 from rsmcli.candidates.flags import joined, lasting
 from rsmcli.candidates.tally import MATCHES, Signal
 from rsmcli.contrast.summary import ADOPTED, Curve
-from rsmcli.detection.detectors.registry import DETECTORS
-from rsmcli.detection.settings import Values
+from rsmcli.detection.settings import DETECTORS, Values
 from rsmcli.errors import InputError, concerning, unknown
 from rsmcli.imaging.observation import default_obs_id
 from rsmcli.io.flags import flags_of

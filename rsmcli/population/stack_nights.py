@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from rsmcli.detection.peaks import centroid, disc, local_peaks
 from rsmcli.errors import InputError, warn
 from rsmcli.imaging.geometry import radii, star_pixel
 from rsmcli.imaging.observation import Identity
+from rsmcli.imaging.peaks import centroid, disc, local_peaks
 
 _HIDDEN_FWHM = 1.5  # about a source; a tenfold S/N adds as much again, for what an imperfect PSF leaves
 _ALIKE = 0.4  # a correlation of the noise that two sequences do not reach

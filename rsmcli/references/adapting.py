@@ -12,7 +12,9 @@ from rsmcli.imaging.lanczos import TAPS, interpolate
 from rsmcli.references.lenders import Lender, Sampling
 
 _NEAR_WAVELENGTH = 1.1  # the largest ratio
-_LIKE_FWHM = 1.25  # the largest ratio, once rescaled; more is not the weather's doing
+# The largest ratios of the FWHM, once rescaled: between cameras, and on pixels of one scale, where only the
+# weather or a close companion can be to blame.
+_LIKE_FWHM, _LIKE_FWHM_ON_ONE_CAMERA = 1.25, 1.5
 _SAME_ZOOM = 0.003  # two calibrations of one camera differ by less
 _SAMPLED_FWHM_PX = 1.8  # a narrower PSF cannot be interpolated
 
@@ -62,7 +64,8 @@ def adaptation(target: Sampling, offered: Sequence[Sampling]) -> Adaptation:
     source = offered[index]
     scales = target.pixel_scale_mas / source.pixel_scale_mas
     zoom = 1.0 if abs(ratio * scales - 1) < _SAME_ZOOM else ratio * scales
-    if not 1 / _LIKE_FWHM <= source.fwhm_px / zoom / target.fwhm_px <= _LIKE_FWHM:
+    most = _LIKE_FWHM_ON_ONE_CAMERA if abs(scales - 1) < _SAME_ZOOM else _LIKE_FWHM
+    if not 1 / most <= source.fwhm_px / zoom / target.fwhm_px <= most:
         raise InputError(
             f"its FWHM would be {source.fwhm_px / zoom:.1f} px on the target's pixels, where the target's is "
             f"{target.fwhm_px:.1f} px in {target.band}: it is from another instrument"

@@ -6,8 +6,8 @@ import numpy as np
 
 from rsmcli.candidates.crossmatch import Candidate
 from rsmcli.contrast.baseline import pca_snr_map
-from rsmcli.detection.channels.bins import binned
 from rsmcli.detection.maps import ScoreMap
+from rsmcli.imaging.bins import binned
 from rsmcli.imaging.observation import Observation
 from rsmcli.report.figures import Canvas, panel_list, show_sky
 from rsmcli.thresholds.curve import ThresholdCurve

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from rsmcli.candidates.flags import doubts
 from rsmcli.report.objects import VERDICTS
 from rsmcli.report.spelling import UNKNOWN, is_known, mass, measured, number
 from rsmcli.sample.rows import Row
@@ -73,7 +74,7 @@ def objects_latex(rows: Sequence[Row], error_bars: str) -> str:
         [
             row["object"],
             VERDICTS[row["verdict"]]
-            + f": {row['flags'].replace('bright', '').strip()}" * (row["verdict"] == "flagged"),
+            + f": {' '.join(doubts(row['flags'].split()))}" * (row["verdict"] == "flagged"),
             str(row["n_epochs"]),
             row["date"][:10],
             *(measured(row[key], row[f"{key}_err"]) for key in ("sep_mas", "pa_deg")),

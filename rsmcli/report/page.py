@@ -13,6 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from rsmcli import __version__
+from rsmcli.candidates.flags import doubts
 from rsmcli.detection.settings import Settings, Values
 from rsmcli.errors import InputError
 from rsmcli.io.ownership import Owner
@@ -115,6 +116,7 @@ def _templates() -> jinja2.Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "verdicts": VERDICTS,
         "say": sentences,
+        "doubts": doubts,
         "notes_about": cautions.grouped_notes,
     }
     return templates

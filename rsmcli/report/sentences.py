@@ -9,6 +9,7 @@ from rsmcli.report.objects import SkyObject
 from rsmcli.report.spelling import count, is_known, listed, measured, number
 from rsmcli.report.views import View
 from rsmcli.sample.rows import Row
+from rsmcli.thresholds.tail import LOWEST_FAP
 
 _REASONS = {
     ("bound", "motion"): "It moves with its star.",
@@ -113,8 +114,8 @@ def rate_text(rate: float, high: float) -> str:
 
 
 def fap_text(fap: float) -> str:
-    """To one digit. Zero is a number too small to hold."""
-    return "< 10⁻³⁰⁰" if fap < 1e-300 else number(fap, ".0e")
+    """To one digit, or as an upper bound where it is no longer known."""
+    return f"< {number(LOWEST_FAP, '.0e')}" if fap <= LOWEST_FAP else number(fap, ".0e")
 
 
 def flags(one: Finding) -> list[tuple[str, str]]:

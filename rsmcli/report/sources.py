@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsmcli.candidates.neighbourhood import Neighbourhood
-from rsmcli.detection.channels.bins import Bins, binned, has_channels
+from rsmcli.imaging.bins import Bins, binned, has_channels
 from rsmcli.imaging.geometry import to_pixel
 from rsmcli.imaging.observation import MAX_FEW_BANDS, Observation, is_separable
 from rsmcli.report.figures import panel_list, show_sky

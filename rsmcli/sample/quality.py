@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rsmcli.detection.channels.bins import binned
+from rsmcli.imaging.bins import binned
 from rsmcli.imaging.blanks import stack_masks
 from rsmcli.imaging.observation import MIN_FRAMES, Band, Observation
 from rsmcli.imaging.simulation import WAVELENGTHS_UM

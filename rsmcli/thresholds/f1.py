@@ -8,9 +8,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from rsmcli.detection.combinations import MapKey
 from rsmcli.detection.injections import Probe, place
-from rsmcli.detection.peaks import best_near
 from rsmcli.errors import InputError
 from rsmcli.imaging.injection import Source
+from rsmcli.imaging.peaks import best_near
 from rsmcli.thresholds.curve import ThresholdCurve
 from rsmcli.thresholds.samples import Samples
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from rsmcli.detection.combinations import MapKey
 from rsmcli.detection.maps import ScoreMap
-from rsmcli.detection.nulls import stretch_of
 from rsmcli.detection.origin import Origin
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError, concerning, unknown, warn
+from rsmcli.evidence.nulls import stretch_of
 from rsmcli.imaging.geometry import to_polar
 from rsmcli.imaging.observation import Identity
 from rsmcli.thresholds.curve import ThresholdCurve

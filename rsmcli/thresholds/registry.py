@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from rsmcli.detection.nulls import MAX_NULLS
 from rsmcli.errors import InputError, unknown
+from rsmcli.evidence.nulls import MAX_NULLS
 from rsmcli.thresholds.curve import ThresholdCurve
 from rsmcli.thresholds.f1 import f1_thresholds, first_false_positive
 from rsmcli.thresholds.lognormal import lognormal_fap, lognormal_thresholds

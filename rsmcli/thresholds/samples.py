@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from rsmcli.detection.maps import ScoreMap
-from rsmcli.detection.peaks import disc, local_peaks
 from rsmcli.detection.settings import has_models
 from rsmcli.imaging.geometry import Shape, elements_on, rings, to_pixel, to_polar
+from rsmcli.imaging.peaks import disc, local_peaks
 
 BRIGHT_SCORE = 0.1  # from here up, the paper takes a score for a source and not for noise
 MASK_FWHM = 2.0  # the radius of the disc that is left out about a source
@@ -103,6 +103,10 @@ def sample_map(score_map: ScoreMap, masked: Iterable[tuple[float, float]] = ()) 
     places += [(source.radius_px, source.pa_deg) for source in origin.removed]
     for radius_px, pa_deg in () if origin.reversed else places:
         scores[disc(shape, *to_pixel(shape, radius_px, pa_deg), MASK_FWHM * fwhm_px)] = np.nan
+    if (
+        score_map.key.holds_snr and not origin.reversed
+    ):  # a disc, or what is left of a source, is no noise either
+        scores[origin.extended.mask(shape) | origin.spoiled.mask(shape)] = np.nan
 
     def points(y: np.ndarray, x: np.ndarray) -> Points:
         ring = to_polar(shape, y, x)[0].astype(np.int16)

@@ -1,24 +1,27 @@
-"""Our calibrated threshold: one generalised Pareto tail, shared by the standardised log scores of all rings.
+"""Our calibrated threshold: one tail, shared by all rings.
 
-Each ring's log scores are standardised by a location and a scale that are smoothed with radius. The tail is
-fitted to the top few percent of all of them. Real sources would fatten it, so the very highest samples count
-only as "at least this high", and the surroundings of peaks that no such tail explains are left out.
+A map of significance is nearly Gaussian as it stands. A sample's height is −ln of a Gaussian's chance to
+exceed it, so that the heights of Gaussian noise fall off exponentially, with a width of 1. The fit need only
+find how much wider the tail is, and a prior carries a field with few samples.
 
-A Gaussian's tail is thinner than any exponential. So where the scores hold an S/N, a sample's height is −ln
-of the Gaussian's chance to exceed it, and the fit need only find how far the noise departs from that.
+The chain's own log scores are first standardised by a location and a scale that are smoothed with radius,
+and get a generalised Pareto tail. Real sources would fatten it, so the very highest samples count only as
+"at least this high", and the surroundings of peaks that no such tail explains are left out.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri, ndtri_exp
+from scipy.special import expit, log_ndtr, ndtri, ndtri_exp
 
+from rsmcli.detection.scores import SLOPE, ZERO, from_scores, log_odds
 from rsmcli.errors import InputError
 from rsmcli.imaging.geometry import elements_on
 from rsmcli.thresholds.curve import ThresholdCurve
 from rsmcli.thresholds.samples import MASK_FWHM, Points, Samples
 
-MIN_SAMPLES = 1000
+LOWEST_FAP = 1e-10  # no lower one is known; it stands for all of them
+_MIN_SAMPLES = 100  # of the chain's scores
 _TAIL_SHARE = 0.05
 _MAX_TAIL_SAMPLES = 4000  # with more samples than this, the fit moves further out into the tail
 _CENSORED = 12
@@ -30,6 +33,15 @@ _WIDTHS = np.geomspace(0.4, 2.5, 121)  # as multiples of the mean excess
 _BINS, _SECTORS, _RESAMPLES = 40, 12, 200
 _SOURCE_ODDS = 0.01  # a peak is a source if fewer samples than this are expected as high
 _VERIFYING_SAMPLES = 20
+# Of a map of significance: its tail starts at so many σ, or where so many samples of Gaussian noise are left.
+_START_SIGMAS, _START_SAMPLES = 2.0, 200
+# The usual width, on two simulators and β Pic, and how many samples of a tail that is worth.
+_PRIOR_WIDTH, _PRIOR_SAMPLES = 1.2, 15
+_SOURCE_SIGMAS = 5.0  # a higher peak of the sky may be a source, and a higher sample counts as this high
+_WIDEST = 2.5
+# A wider tail than usual is that of single speckles, whose light is distributed exponentially.
+# Its shape grows by so much with its width.
+_BEND = 0.07
 
 
 def _survival(excess: np.ndarray, shape: np.ndarray, width: np.ndarray) -> np.ndarray:
@@ -79,7 +91,10 @@ def _standards(samples: Samples, noise: Points) -> tuple[np.ndarray, np.ndarray]
 def _fit(noise: Points, heights: np.ndarray, fwhm_px: float) -> _Tail:
     """The binned, censored likelihood on a grid; resampling whole sectors of maps gives its uncertainty."""
     ranked = np.sort(heights)[::-1]
-    start, top = ranked[min(int(_TAIL_SHARE * len(ranked)), _MAX_TAIL_SAMPLES)], ranked[_CENSORED]
+    start, top = (
+        ranked[min(int(_TAIL_SHARE * len(ranked)), _MAX_TAIL_SAMPLES)],
+        ranked[min(_CENSORED, len(ranked) // 80)],
+    )
     if top <= start:
         raise InputError("the highest scores are all equal; the frames hold no noise")
     inside = heights > start
@@ -103,6 +118,19 @@ def _fit(noise: Points, heights: np.ndarray, fwhm_px: float) -> _Tail:
     return _Tail(float(start), share, shapes[best], widths[best])
 
 
+def _widened(heights: np.ndarray, fwhm_px: float) -> _Tail:
+    """A tail that is no narrower than a Gaussian's. No one sample can widen it by much."""
+    start, top = -log_ndtr(-np.array([_START_SIGMAS, _SOURCE_SIGMAS]))
+    start = min(max(start, np.log(max(len(heights), 1) / _START_SAMPLES)), top - 5)
+    # Rings a pixel apart see the same speckles, so about half a FWHM of samples are worth one.
+    excess, prior = heights[heights > start].clip(max=top) - start, _PRIOR_SAMPLES * max(fwhm_px / 2, 1)
+    share = (len(excess) + prior) / (len(heights) + prior * np.exp(start))
+    width = (excess.sum() + prior * _PRIOR_WIDTH) / (np.count_nonzero(excess < top - start) + prior)
+    error = (_PRIOR_SAMPLES * (1 + len(excess) / prior)) ** -0.5
+    widths = (width * (1 + error * np.append(0, ndtri(np.linspace(0.01, 0.99, 99))))).clip(1, _WIDEST)
+    return _Tail(float(start), np.full(len(widths), share), _BEND * (widths - _PRIOR_WIDTH).clip(0), widths)
+
+
 @dataclass(frozen=True, eq=False)
 class _Fitted:
     """The noise away from some peaks, and the tail that it has."""
@@ -116,15 +144,21 @@ class _Fitted:
     @classmethod
     def without(cls, samples: Samples, left_out: np.ndarray) -> "_Fitted":
         clear = samples.elements.away_from(samples.peaks.where(left_out), MASK_FWHM * samples.fwhm_px)
-        if len(noise := samples.elements.where(clear)) < MIN_SAMPLES:
+        noise = samples.elements.where(clear)
+        if samples.holds_snr:
+            location, scale = np.outer([ZERO, SLOPE * ndtri(_SCALE_QUANTILE)], np.ones(samples.rings.stop))
+        elif len(noise) < _MIN_SAMPLES:
             raise InputError(
-                f"{len(noise)} noise samples are too few for --model tail, which needs {MIN_SAMPLES}; "
-                "add null maps (`rsm psfsub --null N`) or other observations, map more rings, "
-                "or use --model f1"
+                f"{len(noise)} noise samples are too few for --model tail, which needs {_MIN_SAMPLES}; "
+                "add null maps (`rsm psfsub --null N`) or other observations, or map more rings"
             )
-        location, scale = _standards(samples, noise)
+        else:
+            location, scale = _standards(samples, noise)
         heights = _heights(noise.score, location[noise.ring], scale[noise.ring], samples.holds_snr)
-        return cls(noise, location, scale, _fit(noise, heights, samples.fwhm_px), samples.holds_snr)
+        tail = (
+            _widened(heights, samples.fwhm_px) if samples.holds_snr else _fit(noise, heights, samples.fwhm_px)
+        )
+        return cls(noise, location, scale, tail, samples.holds_snr)
 
     def heights(self, points: Points) -> np.ndarray:
         return _heights(points.score, self.location[points.ring], self.scale[points.ring], self.gaussian)
@@ -132,29 +166,35 @@ class _Fitted:
     def unexplained(self, peaks: Points) -> np.ndarray:
         return self.heights(peaks) > self.tail.levels(_SOURCE_ODDS / len(self.noise))[0]
 
+    def scores(self, height: float, rings: np.ndarray) -> np.ndarray:
+        """The inverse of `heights`."""
+        standard = -ndtri_exp(-height) / ndtri(_SCALE_QUANTILE) if self.gaussian else height
+        logs = self.location[rings] + self.scale[rings] * standard
+        return expit(logs) if self.gaussian else np.exp(np.minimum(logs, 700))
+
 
 def _heights(scores: np.ndarray, location: np.ndarray, scale: np.ndarray, gaussian: bool) -> np.ndarray:
-    standard = (np.log(scores) - location) / scale
+    standard = ((log_odds(scores) if gaussian else np.log(scores)) - location) / scale
     return -log_ndtr(-ndtri(_SCALE_QUANTILE) * standard) if gaussian else standard
 
 
-def _standard_score(height: float, gaussian: bool) -> float:
-    """The inverse of `_heights`, for a location of 0 and a scale of 1."""
-    return -ndtri_exp(-height) / ndtri(_SCALE_QUANTILE) if gaussian else height
-
-
 def _fit_without_sources(samples: Samples) -> tuple[_Fitted, np.ndarray]:
-    """The fit, and which peaks it takes for sources."""
-    is_source = np.zeros(len(samples.peaks), bool)
+    """The fit, and which peaks it takes for sources. A null's peaks are the noise's own."""
+    is_source, is_sky = (
+        np.zeros(len(samples.peaks), bool),
+        ~np.array(samples.is_null)[samples.peaks.map_index],
+    )
+    if samples.holds_snr:
+        is_source = is_sky & (from_scores(samples.peaks.score) > _SOURCE_SIGMAS)
+        is_source &= _Fitted.without(samples, is_source).unexplained(samples.peaks)
+        return _Fitted.without(samples, is_source), is_source
     fitted = _Fitted.without(samples, is_source)
     # Together, sources can fatten the tail until it explains them. So the peaks that stand out even from a
     # Gumbel law, which is as skewed as these maps get, are judged by a fit that has not seen them.
     middle, upper = -np.log(-np.log([0.5, _SCALE_QUANTILE]))
-    rare = np.log(len(fitted.noise))
-    suspects = fitted.heights(samples.peaks) > (
-        1.5 * rare if fitted.gaussian else (rare - middle) / (upper - middle)
+    suspects = is_sky & (
+        fitted.heights(samples.peaks) > (np.log(len(fitted.noise)) - middle) / (upper - middle)
     )
-    suspects &= ~np.array(samples.is_null)[samples.peaks.map_index]  # a null's peaks are the noise's own
     judge = _Fitted.without(samples, suspects) if suspects.any() else fitted
     while (found := judge.unexplained(samples.peaks) & ~is_source).any():
         is_source |= found
@@ -172,14 +212,14 @@ def tail_thresholds(samples: Samples, fap: float) -> tuple[ThresholdCurve, Point
     rings, levels = np.array(samples.rings), tail.levels(fap)
     location, scale = fitted.location[rings], fitted.scale[rings]
     best, low, high = (
-        np.exp(np.minimum(location + scale * _standard_score(level, fitted.gaussian), 700))
-        for level in (levels[0], *np.quantile(levels[1:], [0.16, 0.84]))
+        fitted.scores(level, rings) for level in (levels[0], *np.quantile(levels[1:], [0.16, 0.84]))
     )
     # A search looks at every pixel, so it meets more peaks than the samples alone would tell. Their ratio is
     # measured where both are common; in a smooth random field it grows as the square of the height in σ.
-    count = min(max(len(noise) // 1000, 60), len(noise) // 100)
-    measured = np.count_nonzero(peaks[~is_source] >= np.sort(heights)[-count]) / count
-    peaks_per_sample = min(measured * (ndtri(fap) / ndtri(count / len(noise))) ** 2, samples.fwhm_px)
+    peaks_per_sample = samples.fwhm_px
+    if (count := min(max(len(noise) // 1000, 60), len(noise) // 100)) >= 10:
+        measured = np.count_nonzero(peaks[~is_source] >= np.sort(heights)[-count]) / count
+        peaks_per_sample = min(measured * (ndtri(fap) / ndtri(count / len(noise))) ** 2, samples.fwhm_px)
     shared = {
         "n_samples": len(noise),
         "verified_fap": _verified_fap(tail, heights),
@@ -212,4 +252,6 @@ def tail_fap(curve: ThresholdCurve, ring: np.ndarray, score: np.ndarray) -> np.n
     start, share, shape, width = (
         curve.at(ring, f"tail_{key}") for key in ("start", "share", "shape", "width")
     )
-    return share * _survival(np.maximum(height - start, 0), shape, width)
+    return np.maximum(
+        share * _survival(np.maximum(height - start, 0), shape, width), min(LOWEST_FAP, curve.fap)
+    )

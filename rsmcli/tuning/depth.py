@@ -11,11 +11,11 @@ import numpy as np
 
 from rsmcli.detection.chain_maps import score_images
 from rsmcli.detection.combinations import members
-from rsmcli.detection.peaks import best_near
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.geometry import rings, shared_rings
 from rsmcli.imaging.injection import add_sources
 from rsmcli.imaging.observation import Band, Observation
+from rsmcli.imaging.peaks import best_near
 from rsmcli.subtraction.parameters import Parameters
 from rsmcli.subtraction.registry import SUBTRACTORS
 from rsmcli.subtraction.residuals import Residuals, subtract_band

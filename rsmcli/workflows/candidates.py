@@ -21,7 +21,7 @@ from rsmcli.thresholds.fitting import ThresholdSet, thresholds_for
 COLUMNS = (
     "obs_id", "star", "date", "candidate", "sep_mas", "pa_deg", "x", "y", "score", "threshold",
     "n_maps", "maps", "partial", "fap", "verified_fap", "measured_fap", "measured_fap_high",
-    "artefact_of", "snr", "flags",
+    "artefact_of", "snr", "flags", "structure", "spectrum",
 )  # fmt: skip
 
 
@@ -89,6 +89,8 @@ class Search:
                 "artefact_of": None if one.artefact_of is None else one.artefact_of + 1,
                 "snr": round(one.weakest.snr, 2),
                 "flags": " ".join(one.flags),
+                "structure": one.structure,
+                "spectrum": one.source.spectrum if one.source else "",
                 **{f"score_{band}_{combo}": reading.score for (band, combo), reading in one.readings.items()},
                 "provenance": record,
             }

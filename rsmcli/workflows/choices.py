@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rsmcli.candidates.known import KnownSource
-from rsmcli.detection.channels.spectra import Spectrum
 from rsmcli.detection.settings import Settings, Values
+from rsmcli.evidence.spectra import Spectrum
 from rsmcli.recipe import Recipe
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """From an observation and its thresholds to the rows of the contrast table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,15 +9,16 @@ import numpy as np
 from rsmcli.contrast.baseline import MAX_RADIUS_PX, pca_contrast
 from rsmcli.contrast.completeness import TrialCurves
 from rsmcli.contrast.error_curves import ErrorCurves
-from rsmcli.contrast.method import Limit, Method
+from rsmcli.contrast.method import Limit
 from rsmcli.contrast.summary import ADOPTED
 from rsmcli.contrast.transmission import Transmission, check_counted_once, mask_share
-from rsmcli.detection.channels.bins import Bins
 from rsmcli.detection.combinations import MapKey, bands_of
 from rsmcli.detection.injections import Probe, rings_about
 from rsmcli.detection.prepared import Prepared
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError, warn
+from rsmcli.evidence.spectra import FLAT
+from rsmcli.imaging.bins import Bins
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.observation import Observation, is_separable
 from rsmcli.io import provenance
@@ -46,7 +47,7 @@ class Request:
 
     levels: tuple[float, ...] = (0.5,)
     separations_mas: tuple[float, ...] = ()  # default: ten, evenly spaced in their logarithm
-    runs: int | None = None  # default: as many as the maps' kind needs
+    runs: int | None = None  # of planets, for maps without tcov
     seed: int = 0
     transmission: Transmission | None = None
 
@@ -91,25 +92,25 @@ def measure_contrast(
     check_counted_once(observation, request.transmission)
     curves, mapped = _curves_for(observation, settings, thresholds), settings.rings(observation.shape)
     radii_px = request.radii_px(mapped, identity.pixel_scale_mas)
-    combos, fwhm_px = (
-        list(dict.fromkeys(key.combo for key in curves)),
-        max(b.fwhm_px for b in observation.bands),
-    )
     prepared = prepared or prepare(observation, settings, threads, checkpoints)
-    probe = Probe.of(prepared, combos, rings_about(radii_px, fwhm_px))
-    has_errors = all(key.detectors for key in curves)
-    method: Method = (ErrorCurves if has_errors else TrialCurves)(
-        probe, curves, radii_px, request.levels, request.seed
-    )
-    runs = request.runs or method.runs
-    _warn_of_bright_source(probe)
-    passing = [(key, curve.rings, curve.threshold) for key, curve in curves.items()]
-    asked = radii_px, request.levels, request.seed, type(method).__name__
-    checkpoint = Checkpoint.of(checkpoints, "contrast", observation, settings, passing, *asked)
-    _, yardsticks = together(
+    modelled = {key: curve for key, curve in curves.items() if "tcov" in key.detectors}
+    tried = {key: curve for key, curve in curves.items() if key not in modelled}
+    runs = (request.runs or TrialCurves.runs) if tried else 0
+    trials, yardsticks = together(
         threads,
-        lambda: _inject(method, runs, checkpoint, progress),
-        lambda: _yardsticks(probe, radii_px),
+        lambda: tried and _trials(prepared, tried, radii_px, request, runs, checkpoints, progress),
+        lambda: _yardsticks(prepared, radii_px),
+    )
+    methods: dict[MapKey, TrialCurves | ErrorCurves] = dict.fromkeys(tried, trials)
+    if modelled:
+        methods |= dict.fromkeys(modelled, ErrorCurves(prepared, modelled, radii_px))
+    channels = prepared.analysis.views.channels
+    spectrum = channels.asked[:2][-1] if channels else FLAT
+    # By band: the contrast of a planet of that spectrum, over its mean in all channels.
+    shares = (
+        prepared.analysis.views.bins.mixing @ channels.spectra[spectrum]
+        if channels
+        else np.ones(len(yardsticks))
     )
 
     first = next(iter(curves.values()))
@@ -133,21 +134,24 @@ def measure_contrast(
     passed = request.transmission(sep_mas) if request.transmission else np.ones(len(sep_mas))
     # An observation's own mask dimmed the planets as they were injected, so it is shown but not divided by.
     masked = [mask_share(observation.bands[0], radius_px, np.arange(360)) for radius_px in radii_px]
-    of_bands = (np.divide(one, share) for one, share in zip(yardsticks.values(), probe.shares, strict=False))
+    of_bands = (
+        np.divide(one, share)
+        for one, share in zip(yardsticks.values(), np.maximum(shares, 1e-6), strict=False)
+    )
     better = np.fmin.reduce([np.full((2, len(radii_px)), np.nan), *of_bands])
     for band in dict.fromkeys(name for name, _ in curves):
         pca = np.transpose(np.array(yardsticks.get(band, better)))
-        if probe.prepared.channels and band not in yardsticks:
+        if channels and band not in yardsticks:
             pca[:, 1] = np.nan  # PCA at its best would use the channels together too
         heights = {
             combo: curve.at(radii_px.astype(int)) for (name, combo), curve in curves.items() if name == band
         }
         for level in sorted(set(request.levels)):
-            found = {combo: method.limits(MapKey(band, combo), level) for combo in heights}
+            found = {combo: methods[key := MapKey(band, combo)].limits(key, level) for combo in heights}
             found[ADOPTED] = [max(column, key=_shallowness) for column in zip(*found.values(), strict=True)]
             for combo, threshold in {**heights, ADOPTED: np.max(list(heights.values()), axis=0)}.items():
                 own = {**shared, "band": band, "combo": combo, "completeness": level}
-                own["spectrum"] = probe.spectrum.name if MapKey(band, "").is_joint else None
+                own["spectrum"] = spectrum if MapKey(band, "").is_joint else None
                 rows += [
                     own | _cells(*point)
                     for point in zip(sep_mas, found[combo], threshold, pca, passed, masked, strict=True)
@@ -184,18 +188,19 @@ def _curves_for(
     }
 
 
-def _yardsticks(probe: Probe, radii_px: np.ndarray) -> dict[str, tuple[np.ndarray, ...]]:
+def _yardsticks(prepared: Prepared, radii_px: np.ndarray) -> dict[str, tuple[np.ndarray, ...]]:
     """By band: PCA's limits with five components and at its best.
 
     It gets the same frames, less the sources that were found, or those would flatter the gain.
     """
-    observation, count = probe.observation, probe.prepared.n_bands
-    outer_px = probe.settings.rings(observation.shape)[-1]
+    angles_deg, outer_px = prepared.observation.angles_deg, prepared.analysis.views.rings[-1]
 
     def measured(band: int) -> tuple[np.ndarray, ...]:
-        return pca_contrast(probe.frames(band, MAX_RADIUS_PX), observation.angles_deg, radii_px, outer_px)[:2]
+        return pca_contrast(prepared.frames(band).cropped(MAX_RADIUS_PX), angles_deg, radii_px, outer_px)[:2]
 
-    return dict(zip(probe.fwhms, spread(measured, range(count), probe.prepared.threads), strict=False))
+    return dict(
+        zip(prepared.names, spread(measured, range(prepared.n_bands), prepared.threads), strict=False)
+    )
 
 
 def _warn_of_bright_source(probe: Probe) -> None:
@@ -210,8 +215,26 @@ def _warn_of_bright_source(probe: Probe) -> None:
         )
 
 
-def _inject(method: Method, runs: int, checkpoint: Checkpoint, progress: Progress) -> None:
-    """Give the method the runs that were kept, and then make the others."""
+def _trials(
+    prepared: Prepared,
+    curves: Mapping[MapKey, ThresholdCurve],
+    radii_px: np.ndarray,
+    request: Request,
+    runs: int,
+    checkpoints: Path | None,
+    progress: Progress,
+) -> TrialCurves:
+    """Take in the runs of planets that were kept, and then make the others."""
+    combos, observation = (
+        list(dict.fromkeys(key.combo for key in curves)),
+        prepared.analysis.views.observation,
+    )
+    probe = Probe.of(prepared, combos, rings_about(radii_px, max(band.fwhm_px for band in observation.bands)))
+    method = TrialCurves(probe, curves, radii_px, request.levels, request.seed)
+    _warn_of_bright_source(probe)
+    passing = [(key, curve.rings, curve.threshold) for key, curve in curves.items()]
+    asked = passing, radii_px, request.levels, request.seed
+    checkpoint = Checkpoint.of(checkpoints, "contrast", observation, prepared.settings, *asked)
     done = checkpoint.load()[:runs]
     for rows in done:
         method.learn(rows)
@@ -219,6 +242,7 @@ def _inject(method: Method, runs: int, checkpoint: Checkpoint, progress: Progres
         method.learn(rows)
         done.append(rows)
         checkpoint.save(done)
+    return method
 
 
 def _cells(

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from rsmcli.candidates.neighbourhood import Neighbourhood
-from rsmcli.detection.channels.bins import binned
 from rsmcli.errors import InputError
+from rsmcli.imaging.bins import binned
 from rsmcli.imaging.geometry import star_pixel
 from rsmcli.imaging.observation import Band, Observation, is_separable
 from rsmcli.io.cutouts import Cutout

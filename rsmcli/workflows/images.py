@@ -5,26 +5,26 @@ from rsmcli.detection.images import Images
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.observation import Observation, warn_if_uncalibrated
 from rsmcli.recipe import PRESETS
-from rsmcli.workflows.slips import warn_of_wrong_sign
+from rsmcli.sources.analysis import Analysis
+from rsmcli.workflows.slips import warn_of_slips
 
 
 def image_settings(observation: Observation, inner: int | None = None, outer: int | None = None) -> Settings:
     """Those of the `fast` preset, on all the rings that the frames hold unless told otherwise."""
     fast = PRESETS["fast"].settings
-    return fast.on_rings(first_ring(observation, fast.inner) if inner is None else inner, outer)
+    return fast.on_rings(first_ring(observation) if inner is None else inner, outer)
 
 
-def make_images(observation: Observation, settings: Settings, threads: int = 1) -> Images:
-    """The images on the rings of these settings."""
+def analyse(observation: Observation, settings: Settings, threads: int = 1) -> Analysis:
+    """On the rings of these settings."""
     check_feasible(observation, settings)
-    return Images.of(
-        observation, settings.rings(observation.shape), threads, spectra=settings.spectra_for(observation)
+    return Analysis.of(
+        observation, settings.rings(observation.shape), settings.spectra_for(observation), threads
     )
 
 
 def checked_images(observation: Observation, settings: Settings, threads: int = 1) -> Images:
-    """`make_images`, with warnings of what would make them mislead."""
-    images = make_images(observation, settings, threads)
-    warn_of_wrong_sign(images, threads)
+    """The images, with warnings of what would make them mislead."""
+    warn_of_slips(analysis := analyse(observation, settings, threads))
     warn_if_uncalibrated(observation.identity)
-    return images
+    return Images(analysis)

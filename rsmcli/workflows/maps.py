@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from rsmcli.detection.channels.bins import channels_obstacle
 from rsmcli.detection.combinations import choose_combinations
 from rsmcli.detection.maps import ScoreMap
-from rsmcli.detection.nulls import Null
 from rsmcli.detection.prepared import Prepared
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import warn
+from rsmcli.evidence.nulls import Null
+from rsmcli.imaging.bins import channels_obstacle
 from rsmcli.imaging.geometry import radii, reach
 from rsmcli.imaging.observation import Observation
 from rsmcli.io.checkpoints import Checkpoint
-from rsmcli.workflows.slips import warn_of_bright_sources, warn_of_wrong_sign
+from rsmcli.workflows.slips import warn_of_bright_sources, warn_of_slips
 
 
 def prepare(
@@ -39,9 +39,9 @@ def prepare(
             f"{observation.identity.obs_id}: {channels_obstacle(observation)}; so their evidence is only "
             "added up, and none removes the others' speckles"
         )
-    warn_of_wrong_sign(prepared.first_look, threads)
+    warn_of_slips(prepared.analysis)
     if prepared.keeps_bright:
-        warn_of_bright_sources(prepared.first_look)
+        warn_of_bright_sources(prepared.analysis)
     return prepared
 
 
@@ -62,10 +62,16 @@ def _warn_of_blank_rings(observation: Observation, settings: Settings) -> None:
         )
 
 
+def _field(observation: Observation, settings: Settings, images: Sequence[np.ndarray]) -> range:
+    """The rings that hold anything in these images, or that the settings map."""
+    known = radii(observation.shape)[np.isfinite(images).any(axis=0)] if images else ()
+    return range(int(min(known)), int(max(known)) + 1) if len(known) else settings.rings(observation.shape)
+
+
 def left_out(observation: Observation, settings: Settings, images: Sequence[np.ndarray] = ()) -> list[str]:
     """In words, each part of the frames that is not searched. `images` are NaN where they are blank."""
     shape, parts = observation.shape, []
-    field, edge = settings.rings(shape), reach(shape)
+    field, edge = _field(observation, settings, images), reach(shape)
     within = np.isin(radii(shape).astype(int), field)
     if images and (share := np.isnan(np.fmax.reduce(images))[within].mean()) >= 0.005:
         parts.append(f"{share:.0%} of the field is blank, and has no candidates or limits")
@@ -80,7 +86,7 @@ def left_out(observation: Observation, settings: Settings, images: Sequence[np.n
 def searched(observation: Observation, settings: Settings, images: Sequence[np.ndarray] = ()) -> str:
     """A sentence on the field that is searched, and on what is `left_out`."""
     shape, scale = observation.shape, observation.identity.pixel_scale_mas
-    field = settings.rings(shape)
+    field = _field(observation, settings, images)
     text = f"Searched {field.start * scale:.0f} to {field.stop * scale:.0f} mas"
     text += f" (rings {field.start} to {field[-1]})"
     if settings.detectors and settings.subtractors:

@@ -41,12 +41,13 @@ from rsmcli.population.isochrones import Isochrones
 from rsmcli.recipe import Recipe
 from rsmcli.report.page import write_report
 from rsmcli.report.paper import clear_paper
+from rsmcli.sources.analysis import Analysis
 from rsmcli.thresholds.fitting import ThresholdSet
 from rsmcli.workflows import thresholds
 from rsmcli.workflows.candidates import Search
 from rsmcli.workflows.contrast import Request, contrast_table, measure_contrast
 from rsmcli.workflows.cutouts import make_cutouts
-from rsmcli.workflows.images import image_settings, make_images
+from rsmcli.workflows.images import analyse, image_settings
 from rsmcli.workflows.maps import prepare, searched
 from rsmcli.workflows.masses import with_masses
 from rsmcli.workflows.notes import note_table
@@ -79,9 +80,11 @@ class Mapped:
         """`recipe` is fitted to the observation. One that is not `alone` pools its noise with others."""
         prepared = prepare(observation, recipe.settings, threads, checkpoints)
         maps, *nulls = prepared.maps(recipe.combos, [None, *recipe.nulls(observation, alone)])
-        if prepared.images and recipe.settings.detectors:
-            return cls(prepared.images, maps, nulls, prepared)
-        return cls(make_images(observation, image_settings(observation), threads), maps, nulls, prepared)
+        has_own = recipe.settings.remove_bright and recipe.settings.detectors
+        analysis = (
+            prepared.analysis if has_own else analyse(observation, image_settings(observation), threads)
+        )
+        return cls(Images(analysis), maps, nulls, prepared)
 
     @property
     def searched(self) -> str:
@@ -114,10 +117,21 @@ class Run:
 
 
 def _sources(
-    observation: Observation, candidates: Table, recipe: Recipe, threads: int, progress: Progress
+    observation: Observation,
+    candidates: Table,
+    recipe: Recipe,
+    threads: int,
+    progress: Progress,
+    analysis: Analysis | None = None,
 ) -> Sources:
     return measure_sources(
-        observation, candidates, recipe.calibration, recipe.transmission, threads=threads, watch=progress
+        observation,
+        candidates,
+        recipe.calibration,
+        recipe.transmission,
+        threads=threads,
+        watch=progress,
+        analysis=analysis,
     )
 
 
@@ -254,7 +268,9 @@ def run(
         warn_if_unused("--mask", recipe.masks, [observation.identity])
         warn_if_uncalibrated(observation.identity)
         save(made := _searched(observation, recipe, threads, progress))
-        sources = _sources(observation, made.tables[CANDIDATES], recipe, threads, progress)
+        sources = _sources(
+            observation, made.tables[CANDIDATES], recipe, threads, progress, made.mapped.prepared.analysis
+        )
         made = replace(made, cutouts=make_cutouts(observation, made.tables[CANDIDATES], sources))
         if hosts and hosts.by_key:
             made = made.with_table(HOSTS, hosts_used(hosts, [observation.identity.star]))

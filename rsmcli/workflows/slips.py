@@ -4,55 +4,67 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsmcli.detection.images import Images
-from rsmcli.detection.sources import suspects
 from rsmcli.errors import warn
+from rsmcli.evidence.spectra import FLAT
 from rsmcli.imaging.centring import star_offset
 from rsmcli.imaging.observation import Observation
+from rsmcli.sources.analysis import BRIGHT_SIGMAS, Analysis
 
-_REVERSED_SIGMAS = 6.0
+_SUSPECT_SIGMAS, _REVERSED_SIGMAS = 4.5, 6.0
 _REVERSED_RATIO = 1.2  # over the best source of the sky
 _OFF_CENTRE_PX, _OFF_CENTRE_FWHM = 0.6, 0.12
 _LISTED = 5
 
 
-def _place(images: Images, number: int) -> str:
-    source, scale = images.source(number), images.observation.identity.pixel_scale_mas
-    return f"{source.radius_px * scale:.0f} mas, PA {source.pa_deg:.0f}° (S/N {images.snrs[number]:.0f})"
-
-
-def warn_of_wrong_sign(images: Images, threads: int = 1) -> None:
-    """Angles of the wrong sign smear each source into an arc, which the opposite sign gathers again."""
-    observation = images.observation
-    turned = [band.reversed_rest for band in images.bands]
-    if not turned or not len(suspects(np.fmax.reduce(turned), images.fwhm_px)):
-        return
-    flipped = replace(observation, angles_deg=-observation.angles_deg)
-    other = Images.of(flipped, images.rings, threads, snr_only=True)
-    ours = np.max([band.snrs for band in images.bands], initial=0)
-    snrs = other.snrs * [not _has_twin(other, number) for number in range(len(other.snrs))]
-    if snrs.max(initial=0) >= max(_REVERSED_SIGMAS, _REVERSED_RATIO * ours):
-        warn(
-            f"{observation.identity.obs_id}: the angles may have the wrong sign. Negated, they show a source "
-            f"at {_place(other, int(snrs.argmax()))}, which these do not; try `rsm pack --flip-angles`"
-        )
-
-
-def _has_twin(images: Images, number: int) -> bool:
-    """Whether another as high lies opposite it. Speckles come in such pairs, and planets do not."""
-    mirrored = replace(source := images.source(number), pa_deg=source.pa_deg + 180)
-    return any(
-        mirrored.distance_px(images.source(other)) < images.fwhm_px and snr > images.snrs[number] / 2
-        for other, snr in enumerate(images.snrs)
+def _place(analysis: Analysis, number: int) -> str:
+    source, scale = analysis.sources[number].point, analysis.views.observation.identity.pixel_scale_mas
+    return (
+        f"{source.radius_px * scale:.0f} mas, PA {source.pa_deg:.0f}° (S/N {analysis.snrs[number].max():.0f})"
     )
 
 
-def warn_of_bright_sources(images: Images) -> None:
+def warn_of_slips(analysis: Analysis) -> None:
+    """Of angles with the wrong sign, and of sources that no table will list."""
+    name = analysis.views.observation.identity.obs_id
+    if (other := _reversed_source(analysis)) is not None:
+        warn(
+            f"{name}: the angles may have the wrong sign. Negated, they show a source "
+            f"at {other}, which these do not; try `rsm pack --flip-angles`"
+        )
+    if len(outside := np.flatnonzero(~analysis.is_mapped & (analysis.snrs.max(axis=1) >= BRIGHT_SIGMAS))):
+        places = "; ".join(_place(analysis, number) for number in outside[:_LISTED])
+        warn(f"{name}: off the rings that are searched, light was fitted and taken out at {places}")
+
+
+def _reversed_source(analysis: Analysis) -> str | None:
+    """Angles of the wrong sign smear each source into an arc, which the opposite sign gathers again."""
+    views, observation = analysis.views, analysis.views.bins.observation
+    turned = [one.reversed.scaled(FLAT).snr for one in analysis.calibrated[: len(views.bands)]]
+    ours = analysis.snrs[analysis.is_mapped, : len(views.bands)].max(initial=0)
+    if np.nan_to_num(turned).max(initial=0) < max(_SUSPECT_SIGMAS, ours / 4):
+        return None
+    other = Analysis.of(
+        replace(observation, angles_deg=-observation.angles_deg), views.rings, None, views.threads
+    )
+    places, snrs = (
+        np.array([one.point.place for one in other.sources]),
+        other.snrs.max(axis=1) * other.is_mapped,
+    )
+    # Speckles come in pairs that lie opposite each other, and planets do not.
+    has_twin = ((np.abs(places[:, None] + places) < views.fwhm_px) & (snrs > snrs[:, None] / 2)).any(axis=1)
+    snrs = snrs * ~has_twin
+    if snrs.max(initial=0) < max(_REVERSED_SIGMAS, _REVERSED_RATIO * ours):
+        return None
+    return _place(other, int(snrs.argmax()))
+
+
+def warn_of_bright_sources(analysis: Analysis) -> None:
     """For maps that keep a bright source: say what they may miss."""
-    first, *others = (_place(images, number) for number in np.argsort(-images.snrs)[:_LISTED])
+    first, *others = (_place(analysis, number) for number in np.argsort(-analysis.snrs.max(axis=1))[:_LISTED])
+    obs_id = analysis.views.observation.identity.obs_id
     hidden = f" Without it there are also sources at {'; '.join(others)}." if others else ""
     warn(
-        f"{images.observation.identity.obs_id}: a bright source at {first} can hide its neighbours, leave "
+        f"{obs_id}: a bright source at {first} can hide its neighbours, leave "
         f"false ones, and even score no higher than noise.{hidden} --remove-bright mends the maps"
     )
 

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from rsmcli.candidates.calibration import Calibration
-from rsmcli.candidates.characterize import Measurement
 from rsmcli.candidates.fixed import upper_limit
 from rsmcli.contrast.transmission import Transmission, check_counted_once, mask_share
 from rsmcli.detection.prepared import NEAR_BLANK_SHARE
+from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError, warn
 from rsmcli.imaging.gaps import lost_share
-from rsmcli.imaging.injection import Source
+from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.observation import Observation
 from rsmcli.io import provenance
 from rsmcli.io.tables import Table, TableInput, read_table, table_of, write_table
 from rsmcli.sample.rows import Row
+from rsmcli.sources.analysis import Analysis
+from rsmcli.sources.measure import Measurement
 from rsmcli.workflows.measuring import measure_places
 from rsmcli.workflows.slips import warn_if_off_centre
 
@@ -78,6 +80,12 @@ def _own_rows(table: Table, obs_id: str) -> Table:
         if earlier != index and row.get("band") == table.rows[earlier].get("band"):
             raise InputError(f"{table.where(index)}: candidate {row['candidate']} is listed twice")
     return table.take(first.values())
+
+
+def _searched(table: Table) -> Settings | None:
+    """The settings of the search that listed these candidates, if they say."""
+    record = provenance.parse(table.records[0]) if table.records and table.records[0] else {}
+    return Settings.from_record(record["settings"]) if record.get("kind") == "candidates" else None
 
 
 def _labels(table: Table) -> list[str]:
@@ -148,10 +156,12 @@ def measure_sources(
     fixed: bool = False,
     threads: int = 1,
     watch: Callable[[Iterable[Any], str, int], Iterable[Any]] = lambda items, label, total: items,
+    analysis: Analysis | None = None,
 ) -> Sources:
     """Fit the first `max_sources` of this observation's candidates. `watch` may show the progress.
 
     If `fixed`, every candidate is measured where it is given, and none is taken out of the frames.
+    The `analysis` of the search that found them saves work.
     """
     identity, calibration = observation.identity, calibration or Calibration()
     check_counted_once(observation, transmission)
@@ -165,8 +175,22 @@ def measure_sources(
         for sep, pa in zip(sep_mas.tolist(), pa_deg.tolist(), strict=True)
     ]
     usable = np.flatnonzero(np.isfinite(sep_mas + pa_deg)).tolist()
-    chosen = {index: places[index] for index in (usable if fixed else usable[:max_sources])}
-    fitted, covariances, bands = measure_places(observation, chosen, fixed, threads, watch)
+    chosen = usable if fixed else usable[:max_sources]
+    measured = measure_places(
+        observation, [places[n] for n in chosen], _searched(table), fixed, threads, watch, analysis
+    )
+    fitted = {index: one.measurements for index, one in zip(chosen, measured, strict=True)}
+    covariances = {
+        index: one.covariance
+        for index, one in zip(chosen, measured, strict=True)
+        if one.covariance is not None
+    }
+    bands = [
+        add_sources(band, observation.angles_deg, gone)
+        if (gone := [one.negated for own in fitted.values() for one in own[n].removed])
+        else band
+        for n, band in enumerate(observation.bands)
+    ]
 
     hidden = {band.name: lost_share(band, observation.angles_deg) for band in observation.bands if len(table)}
     rows, removals, by_label = [], [], {}
@@ -190,7 +214,7 @@ def measure_sources(
             if row.get("note") and "band" not in row:
                 cells["note"] = "; ".join(filter(None, [cells["note"], str(row["note"])]))
             rows.append(row | names | cells)
-            removals += [{"band": band.name, **asdict(found.source)}] * found.removed
+            removals += [{"band": band.name, **asdict(one)} for one in found.removed]
         if index in covariances:
             by_label[label] = _as_tabled(covariances[index], rows[-len(observation.bands) :], calibration)
     if lost := [

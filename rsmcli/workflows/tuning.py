@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rsmcli.detection.channels.bins import binned
 from rsmcli.detection.settings import Settings, Values
 from rsmcli.errors import warn
+from rsmcli.imaging.bins import binned
 from rsmcli.imaging.observation import Observation
 from rsmcli.io import provenance
 from rsmcli.io.checkpoints import Checkpoint

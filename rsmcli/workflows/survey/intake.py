@@ -11,10 +11,10 @@ import numpy as np
 
 from rsmcli.candidates.visits import frames_digest
 from rsmcli.detection.bright import BRIGHT_SIGMAS, SEARCH_COMPONENTS, brightest
-from rsmcli.detection.channels.bins import Bins, binned, has_channels, wavelengths_um
 from rsmcli.detection.feasibility import check_feasible
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError, recording, warn
+from rsmcli.imaging.bins import Bins, binned, has_channels, wavelengths_um
 from rsmcli.imaging.observation import (
     MAX_FEW_BANDS,
     Observation,

@@ -1,1 +1,0 @@
-"""Channels together: speckles move outward with wavelength, and planets do not."""

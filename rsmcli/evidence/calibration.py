@@ -1,0 +1,81 @@
+"""A view whose noise and throughput are measured, in frames from which the sources are taken out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rsmcli.evidence.likelihood_ratio import unsaturated
+from rsmcli.evidence.nulls import Null
+from rsmcli.evidence.ring_noise import on_pixels
+from rsmcli.evidence.scan import Scan
+from rsmcli.evidence.spectra import FLAT
+from rsmcli.evidence.throughput import Throughput, measure_throughput
+from rsmcli.evidence.views import View
+from rsmcli.filters.evidence import Evidence
+from rsmcli.filters.tcov import Filtered
+from rsmcli.imaging.injection import Spectral
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """Its images are of the wide sky."""
+
+    view: View
+    scan: Scan[Filtered]
+    throughputs: Mapping[str, Throughput]  # by spectrum; a single band's is a flat one's
+    threads: int
+
+    @classmethod
+    def of(cls, view: View, scan: Scan[Filtered], without: Sequence[Spectral], threads: int) -> "Calibrated":
+        """`scan` is of the frames `without` these sources."""
+        measured = {name: measure_throughput(view, scan, without, name, threads) for name in view.asked}
+        return cls(view, scan, {name: measured.get(name, measured[FLAT]) for name in view.spectra}, threads)
+
+    def sigmas(self, spectrum: str, scan: Scan | None = None) -> Evidence:
+        """Its contrast is a planet's own, and its error the noise's. It may be of another `scan`'s frames."""
+        scaled, throughput = (scan or self.scan).scaled(spectrum), self.throughputs[spectrum]
+        saturation, share = (
+            on_pixels(one, scaled.a.shape) for one in (throughput.saturation, throughput.share)
+        )
+        return Evidence.from_snr(unsaturated(scaled.snr, saturation), share * np.sqrt(scaled.a))
+
+    def significance(self, spectrum: str, sigmas: Evidence, scan: Scan | None = None) -> Evidence:
+        """The likelihood ratio of such `sigmas`."""
+        saturation = on_pixels(self.throughputs[spectrum].saturation, sigmas.a.shape)
+        return (scan or self.scan).significance(sigmas, spectrum, saturation)
+
+    def significances(self, scan: Scan) -> dict[str, Evidence]:
+        """By spectrum, of other frames or another track."""
+        return {name: self.significance(name, self.sigmas(name, scan), scan) for name in self.view.spectra}
+
+    def null(self, null: Null) -> Scan:
+        """The same frames along a wrong track."""
+        return self.reversed if null == Null() else self.scan.along(null, self.threads)
+
+    @cached_property
+    def reversed(self) -> Scan:
+        """The first null, which has several uses."""
+        return self.scan.along(Null(), self.threads)
+
+    def added_sigmas(self, source: Spectral, pixels: tuple[np.ndarray, np.ndarray]) -> dict[str, np.ndarray]:
+        """By spectrum and pixel: what a source that was taken out would add to `sigmas`, were it all kept.
+
+        b is linear in the frames, so the source alone can go through the same filter.
+        """
+        filtered, own, shape = self.scan.matched, source.mixed(self.view.mixing), self.scan.pixels.shape
+        places = np.append((pixels[0] - shape[0] // 2) + 1j * (shape[1] // 2 - pixels[1]), source.place)
+        response = filtered.response(own, places)
+        # In its own place, it adds the throughput's share of a.
+        wanted = filtered.a(places[-1:], own.contrasts[None]).item()
+        wanted *= self.throughputs[FLAT].share.take(int(source.radius_px), mode="clip")
+        response = response[:, :-1] * (wanted / made if (made := own.contrasts @ response[:, -1]) > 0 else 0)
+        errors = {
+            name: np.sqrt(self.scan.raw[name].a[pixels]) * on_pixels(noise.scale, shape)[pixels]
+            for name, noise in self.scan.noise.items()
+        }
+        return {
+            name: np.nan_to_num(spectrum @ response / errors[name])
+            for name, spectrum in self.view.spectra.items()
+        }

@@ -1,0 +1,92 @@
+"""How much of a planet comes back, measured on test planets.
+
+The covariance is learnt from the very frames that hold the planet, and takes up some of its light: a fixed
+share of a faint one, and more of a brighter one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsmcli.evidence.ring_noise import line_fitter
+from rsmcli.evidence.scan import Scan
+from rsmcli.evidence.views import View
+from rsmcli.filters.annuli import STEP_FWHM
+from rsmcli.imaging.injection import Spectral
+from rsmcli.parallel import spread
+
+_RUNS, _FEWER_RUNS, _MANY_PIXELS = 6, 3, 3e7
+_INNER_FWHM = 7  # most runs end so far past the first ring, as the throughput changes little further out
+_FAINT_SIGMAS, _BRIGHT_SIGMAS = 0.3, 6.0
+_GOLDEN = np.pi * (3 - 5**0.5)
+_SMOOTHING = 0.2  # in log radius
+
+
+@dataclass(frozen=True, eq=False)
+class Throughput:
+    """For one view and spectrum. Each array is by ring."""
+
+    share: np.ndarray  # of a faint planet's contrast, that the model's b / a gives back
+    error: np.ndarray  # of that, as a share of it
+    saturation: np.ndarray  # 1 / ν: a planet of s σ keeps 1 / (1 + s² / ν) of that share
+    scatter: float  # of the share from place to place, likewise
+    n_planets: int
+
+
+def measure_throughput(
+    view: View, scan: Scan, without: Sequence[Spectral], name: str, threads: int
+) -> Throughput:
+    """For planets of one of the view's spectra. `scan` is of the frames `without` these sources."""
+    fwhm_px, first, spectrum = view.fwhm_px, view.rings.start + 0.5, view.spectra[name]
+    count = _FEWER_RUNS if scan.matched.cube.size > _MANY_PIXELS else _RUNS
+    inner_px, contrasts = min(first + _INNER_FWHM * fwhm_px, view.rings.stop), spectrum @ (view.mixing > 0)
+    within = inner_px + STEP_FWHM * fwhm_px
+    near = view.whiten(without, within=within, threads=threads) if within < view.grid.stop else scan.matched
+
+    def run(number: int) -> np.ndarray:
+        """(planet, 3): radius, share and saturation. An annulus holds one planet, or they would interfere."""
+        empty, last = (near, inner_px) if number else (scan.matched, view.rings.stop)
+        radii_px = np.arange(first + number / count * STEP_FWHM * fwhm_px, last, STEP_FWHM * fwhm_px)
+        angles = _GOLDEN * (np.arange(len(radii_px)) + 5 * number) + np.linspace(0, 2 * np.pi, 8)[:-1, None]
+        tries = radii_px * np.exp(1j * angles)
+        shown = empty.shown(tries.ravel()).reshape(tries.shape)
+        places = tries[(shown >= 0.9 * shown.max(axis=0)).argmax(axis=0), np.arange(len(radii_px))]
+        (a,) = empty.a(places, spectrum[None])
+        places, a = (one[(a > 0) & (shown.max(axis=0) > 0.5)] for one in (places, a))
+        noise = np.sqrt(a) * scan.noise[name].scale[np.abs(places).astype(int)]
+        before = spectrum @ empty.b(places)
+
+        def gains(levels: np.ndarray) -> np.ndarray:
+            planets = [
+                Spectral.at(place, level * contrasts) for place, level in zip(places, levels, strict=True)
+            ]
+            after = view.whiten(without, planets, empty.planes.grid.stop, threads)
+            return (spectrum @ after.b(places) - before) / np.where(levels, levels * a, np.nan)
+
+        share = gains(_FAINT_SIGMAS * noise / a).clip(0.01) if len(places) else a
+        saturation = np.full(len(places), np.nan)
+        if number % 2 == 0 and len(places):
+            kept = gains(_BRIGHT_SIGMAS * noise / a / share * (np.arange(len(a)) % 2 == 0)) / share
+            saturation = (1 / kept.clip(0.2, 1) - 1) / _BRIGHT_SIGMAS**2
+        return np.column_stack([np.abs(places), share, saturation])
+
+    radii_px, shares, saturations = np.vstack(spread(run, range(count), threads)).T
+    ring, known = np.arange(view.rings.stop) + 0.5, np.isfinite(shares)
+    if not known.any():
+        return Throughput(1 + 0 * ring, 1 + 0 * ring, 0 * ring, 1.0, 0)
+    radii_px, logs, saturations = radii_px[known], np.log(shares[known]), saturations[known]
+    wanted_px = ring.clip(radii_px.min(), radii_px.max())
+    smooth = line_fitter(radii_px, _weights(radii_px, wanted_px, _SMOOTHING), wanted_px)
+    scatter = float(np.sqrt(np.mean((logs - np.interp(radii_px, ring, smooth @ logs)) ** 2)))
+    is_bright = np.isfinite(saturations)
+    saturation = _weights(radii_px[is_bright], ring, 2 * _SMOOTHING) @ saturations[is_bright]
+    return Throughput(
+        np.exp(smooth @ logs), scatter * np.linalg.norm(smooth, axis=1), saturation, scatter, len(logs)
+    )
+
+
+def _weights(radii_px: np.ndarray, wanted_px: np.ndarray, width: float) -> np.ndarray:
+    """(wanted, planet): of a mean over the planets at about each radius."""
+    weights = np.exp(-(np.log(radii_px / wanted_px[:, None]) ** 2) / (2 * width**2)) + 1e-100
+    return weights / weights.sum(axis=1, keepdims=True)

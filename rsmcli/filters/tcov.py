@@ -1,0 +1,192 @@
+"""Whiten the planes by their covariance, separately at each spatial scale, and match the PSF.
+
+Halo, speckles and photon noise change at different rates, and live at different spatial frequencies. Each
+band of frequencies gets its own inverse covariance, annulus by annulus. The sum of the derotated result is
+then the best linear test for a planet in such noise. No library rule is needed: the weights already trade
+the speckles that a neighbouring frame removes against the planet that it removes too.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import fft
+from scipy.sparse import csr_array
+
+from rsmcli.filters.annuli import middles_px, mix_planes
+from rsmcli.filters.covariance import Covariance, Factored, Samples, Whole
+from rsmcli.filters.frequency_bands import (
+    BANDS,
+    Box,
+    FrequencyBand,
+    band_powers,
+    in_blocks,
+    psf_spectrum,
+    split,
+)
+from rsmcli.filters.local_noise import inverse_noise_of
+from rsmcli.filters.matched import Matched, overlap
+from rsmcli.filters.planes import Grid, Planes
+from rsmcli.imaging.geometry import star_pixel
+from rsmcli.imaging.injection import Spectral
+from rsmcli.imaging.lanczos import add_stamps
+from rsmcli.imaging.psf import central_crop
+
+_PSF_FWHM = 3  # the half-width of the PSF that is matched
+_BOX_FWHM = 5  # of a box about a source's track, beyond which the filter hardly spreads its light
+RESOLVED = 1e-9  # of the loudest mode's variance: what single precision can tell from it
+
+
+@dataclass(frozen=True, eq=False)
+class Filtered(Matched):
+    """`tcov`'s result, which can also put the image of a source through the same filter."""
+
+    inverse_noise: np.ndarray  # (y, x)
+    covariances: Mapping[tuple[int, int], Covariance]  # by band of frequencies and annulus
+
+    @cached_property
+    def gain(self) -> np.ndarray:
+        """(y, x): the inverse noise, over the PSF's square."""
+        from scipy.signal import fftconvolve
+
+        square = _psf(self.planes.grid).astype(float) ** 2
+        squares = fftconvolve(
+            self.inverse_noise.astype(float) ** 2, square[::-1, ::-1] / square.sum(), "same"
+        )
+        return np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, 0), dtype=np.float32)
+
+    @cached_property
+    def overlaps(self) -> np.ndarray:
+        """(band of frequencies, lag)"""
+        frequency, windows = band_powers(self.planes.grid.fwhm_px)
+        power = np.abs(psf_spectrum(_psf(self.planes.grid), frequency.shape)) ** 2 / frequency.size
+        return np.array([overlap(power * window, frequency) for window in windows])
+
+    def couplings(self, weights: csr_array) -> np.ndarray:
+        """(band of frequencies, annulus, sum, channel × channel)"""
+        grid = self.planes.grid
+        sums = np.zeros((BANDS, len(middles_px(grid)), weights.shape[0], len(grid.zooms) ** 2), np.float32)
+        for key, covariance in self.covariances.items():
+            sums[key] = covariance.throughput * covariance.summed(weights)
+        return sums
+
+    def _images(self, places: np.ndarray) -> tuple[np.ndarray, Box]:
+        """(place, plane, channel, y, x): a source of contrast 1 at each, levelled, in one box about all."""
+        grid, (y0, x0) = self.planes.grid, star_pixel(self.planes.grid.shape)
+        turned = places[:, None, None] * np.exp(-1j * np.radians(grid.angles_deg))[:, None] / grid.zooms
+        y, x = y0 + turned.real, x0 - turned.imag
+        rows, columns = (
+            _side(axis, _BOX_FWHM * grid.fwhm_px, size) for axis, size in zip((y, x), grid.shape, strict=True)
+        )
+        images = np.zeros((*turned.shape, *self.inverse_noise[rows, columns].shape), np.float32)
+        flat, numbers = images.reshape(-1, *images.shape[3:]), np.arange(turned.size).reshape(turned.shape)
+        for channel, psf in enumerate(grid.psfs):
+            track = (y[..., channel] - rows.start).ravel(), (x[..., channel] - columns.start).ravel()
+            shares = np.ravel(self.passed(channel, places, grid.angles_deg))
+            add_stamps(flat, _middle(psf, grid), *track, numbers[..., channel].ravel(), shares)
+        images *= self.inverse_noise[rows, columns] * grid.covers[:, rows, columns]
+        if self.planes.seen is not None:
+            images *= self.planes.seen[..., rows, columns].swapaxes(0, 1)
+        return images, (rows, columns)
+
+    def response(self, source: Spectral, places: np.ndarray) -> np.ndarray:
+        """(channel, place): what a source adds to b, if the covariances are not learnt anew."""
+        (images,), box = self._images(np.array([source.place]))
+        images *= source.contrasts[:, None, None].astype(np.float32)
+        cube = _filter(self.planes, self.inverse_noise, images, box, partial(_kept, self.covariances), 1)
+        y0, x0 = star_pixel(self.planes.grid.shape)
+        return self.read(cube, places, star_yx=(y0 - box[0].start, x0 - box[1].start))
+
+    def information(self, places: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+        """(image, channel, image, channel): hᵀC⁻¹h, for (image, place) mixtures of sources of contrast 1.
+
+        It is Fisher's matrix, as far as the model knows its own throughput.
+        """
+        images, box = self._images(places)
+        images = np.tensordot(mixing.astype(np.float32), images, 1)
+        total = np.zeros(2 * (len(mixing), images.shape[2]))
+        for band in split(self.planes, images.reshape(-1, *images.shape[3:]), box, 1):
+            flat = band.images.reshape(*images.shape[:3], -1)
+            for number, annulus in band.annuli.items():
+                if covariance := self.covariances.get((band.number, number)):
+                    own = flat[..., annulus.pixels] * np.sqrt(annulus.share)
+                    total += covariance.throughput * band.sample_px2 * covariance.products(own)
+        return total
+
+
+def _side(track: np.ndarray, margin_px: float, size: int) -> slice:
+    """The pixels of one axis about a track, of a number that transforms quickly."""
+    length = min(2 * fft.next_fast_len(int(np.ptp(track) / 2 + margin_px) + 1, real=True), size)
+    start = int(np.clip(round((track.min() + track.max() - length) / 2), 0, size - length))
+    return slice(start, start + length)
+
+
+def _middle(psf: np.ndarray, grid: Grid) -> np.ndarray:
+    return central_crop(psf, min(2 * int(_PSF_FWHM * grid.fwhm_px) + 1, len(psf)))
+
+
+def _psf(grid: Grid) -> np.ndarray:
+    """The one that is matched in all channels, with a peak of 1."""
+    return _middle(np.mean(grid.psfs / grid.psfs.max(axis=(1, 2), keepdims=True), axis=0), grid)
+
+
+def _kept(
+    covariances: Mapping[tuple[int, int], Covariance], band: FrequencyBand, number: int, _: np.ndarray
+) -> Covariance:
+    return covariances[band.number, number]
+
+
+def _filter(
+    planes: Planes,
+    inverse_noise: np.ndarray,
+    levelled: np.ndarray,
+    box: Box,
+    covariance: Callable[[FrequencyBand, int, np.ndarray], Covariance],
+    threads: int,
+) -> np.ndarray:
+    """Whiten and match a (plane, channel, y, x) cube that lies in this box. The result takes its memory.
+
+    `covariance` takes a band of frequencies, the number of an annulus, and its samples.
+    """
+    grid, (_, n_channels, height, width) = planes.grid, levelled.shape
+    flat, n_own = levelled.reshape(-1, height, width), len(grid.angles_deg)
+    spectra = np.zeros((n_own * n_channels, height, width // 2 + 1), np.complex64)
+    for band in split(planes, flat, box, threads):
+        mix_planes(band.images, band.annuli, partial(covariance, band), threads)
+        band.add_to(spectra, threads)
+    template = np.conj(psf_spectrum(_psf(grid), (height, width)))[:, : width // 2 + 1]
+    order, matched = np.arange(len(spectra)).reshape(n_own, n_channels).T.ravel(), flat[: len(spectra)]
+
+    def match(block: slice) -> None:
+        images = fft.irfft2(spectra[order[block]], (height, width), norm="forward") * inverse_noise[box]
+        if planes.seen is not None:
+            images *= planes.seen.reshape(-1, *grid.shape)[block, *box]
+        matched[block] = fft.irfft2(fft.rfft2(images) * template, (height, width))
+
+    in_blocks(match, matched, threads)
+    return matched.reshape(n_channels, n_own, height, width)
+
+
+def whiten(
+    grid: Grid, added: Sequence[Spectral] = (), threads: int = 1, resolved: float = RESOLVED
+) -> Filtered:
+    """Learn the covariances from the planes, with some sources `added` or taken out, and filter those planes.
+
+    Modes are suppressed only down to a share `resolved` of the loudest one's variance.
+    """
+    planes, shares = grid.planes(added), band_powers(grid.fwhm_px)[1].mean(axis=(1, 2)) + 1e-12
+    model = Whole if len(grid.zooms) == 1 else Factored
+    covariances, white = dict[tuple[int, int], Covariance](), dict[int, float]()
+
+    def learn(band: FrequencyBand, number: int, values: np.ndarray) -> Covariance:
+        samples = Samples(values, band.annuli[number], float(shares[band.number]), band.sample_px2)
+        # The finest band comes first, and tells the others the photon noise.
+        covariances[band.number, number] = learnt = model.of(grid, samples, white.get(number, 0), resolved)
+        white[number] = learnt.white
+        return learnt
+
+    inverse_noise, values = inverse_noise_of(planes), planes.values
+    values *= inverse_noise
+    cube = _filter(planes, inverse_noise, values, np.s_[0:, 0:], learn, threads)
+    return Filtered(planes, cube, inverse_noise, covariances)

@@ -1,0 +1,167 @@
+"""Find the sources that stand out, so that the noise can be learnt without them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsmcli.errors import InputError, warn
+from rsmcli.evidence.ring_noise import on_pixels
+from rsmcli.evidence.scan import Scan
+from rsmcli.evidence.spectra import FLAT
+from rsmcli.evidence.views import View, Views
+from rsmcli.imaging.gaps import lost_share
+from rsmcli.imaging.geometry import radii, to_pixel, to_polar
+from rsmcli.imaging.injection import Spectral
+from rsmcli.imaging.lanczos import interpolate
+from rsmcli.imaging.peaks import centroid, disc, local_peaks
+from rsmcli.parallel import spread
+from rsmcli.sources.fit import Fit, fit_sources, neighbours
+
+MAX_SOURCES = 30
+CLOSE_FWHM = 1.5  # a source may have one neighbour this near
+_INNER_FWHM = 8  # within this, a source swells its ring's noise much, and a fit costs little
+_INNER_SIGMAS, _OUTER_SIGMAS = 4.2, 4.7  # that a peak needs, to be fitted
+# More is needed off the rings, or in a blank, where the noise is not measured.
+_SIGMAS_PER_FWHM = 5.0
+# A peak this near a higher one, or this much lower, may be its ring, and waits.
+_APART_FWHM, _LOWER = 4.0, 0.25
+_SPLIT_SIGMAS = 8.0  # that a source needs, for a second to be tried beside it
+_HOLE_SHARE = 0.4  # of a source's core, that a hole hides
+# Taken out together, the brightest speckles would each stand twice as high. So twins stay in the noise,
+# unless their fits reach so many σ, or they move by so many FWHM.
+_TWIN_SIGMAS, _SLOW_FWHM = 20.0, 2.0
+_MAX_ROUNDS = 12
+_BRIGHT_SIGMAS, _ROUGHLY_RESOLVED = 15.0, 1e-3  # a higher peak is first fitted through so rough a filter
+
+
+@dataclass(frozen=True, eq=False)
+class _Suspect:
+    """A peak that is being fitted."""
+
+    source: Spectral
+    view: int  # that showed it best…
+    height: float  # …and how high, by the model's own error
+
+
+def scans_of(views: Views, without: Sequence[Spectral]) -> list[Scan]:
+    """Each view of the frames `without` these sources, on the wide sky."""
+
+    def scan(view: View) -> Scan:
+        filtered = view.whiten(without, threads=views.threads)
+        made = Scan.of(filtered, views.searched(view), view.rings, view.spectra, threads=views.threads)
+        if np.isnan(made.noise[FLAT].scale).all():
+            raise InputError(
+                f"band {view.name}: on the rings that are mapped, the frames are blank or hold no noise"
+            )
+        return made
+
+    return spread(scan, views.all, views.threads)
+
+
+def _least_sigmas(views: Views) -> np.ndarray:
+    """By ring: the S/N that a source needs."""
+    ring = np.arange(max(views.wide_shape))
+    off_fwhm = np.abs(ring - ring.clip(views.rings.start, views.rings[-1])) / views.fwhm_px
+    return (
+        np.where(ring < _INNER_FWHM * views.fwhm_px, _INNER_SIGMAS, _OUTER_SIGMAS)
+        + _SIGMAS_PER_FWHM * off_fwhm
+    )
+
+
+def _suspects(views: Views, scans: Sequence[Scan], closed: np.ndarray) -> list[_Suspect]:
+    """The peaks that are worth a fit, highest first, outside the `closed` pixels of the wide sky."""
+    shape, fwhm_px = views.wide_shape, views.fwhm_px
+    snrs = np.nan_to_num([scan.best_snr(view.asked) for view, scan in zip(views.all, scans, strict=True)])
+    heights, least = snrs * [on_pixels(scan.noise[FLAT].scale, shape) for scan in scans], _least_sigmas(views)
+    snr, best = np.where(closed, 0, snrs.max(axis=0)), snrs.argmax(axis=0)
+    height = np.where(closed, 0, np.take_along_axis(heights, best[None], 0)[0])
+    # Near the star, a source may swell the noise so much that only the model's own error shows it.
+    inner = height * (radii(shape) < _INNER_FWHM * fwhm_px)
+    top = np.unravel_index(inner.argmax(), shape)
+    snr[top] = max(snr[top], inner[top])
+    is_shown = np.any([scan.is_mapped for scan in scans], axis=0)
+    is_blank = np.isin(radii(shape).astype(int), views.rings) & ~is_shown
+    snr *= snr > on_pixels(least, shape) + _SIGMAS_PER_FWHM * is_blank
+    peaks = local_peaks(snr, snr > _LOWER * snr.max(), _APART_FWHM * fwhm_px)
+    dark = np.zeros(len(views.observation.bands))
+    return [_Suspect(Spectral(*to_polar(shape, y, x), dark), best[y, x], height[y, x]) for y, x in peaks]
+
+
+def _closed(views: Views, found: Sequence[_Suspect], tried: Sequence[Spectral]) -> np.ndarray:
+    """(y, x): where no further source is tried. One that is faint, or not alone, is not split."""
+    shape, fwhm_px = views.wide_shape, views.fwhm_px
+    closed = np.zeros(shape, bool)
+    for group in neighbours([one.source for one in found], CLOSE_FWHM * fwhm_px):
+        for one in (found[number] for number in group):
+            may_split = len(group) == 1 and one.height > _SPLIT_SIGMAS
+            closed[disc(shape, *one.source.pixel(shape), (0.4 if may_split else CLOSE_FWHM) * fwhm_px)] = True
+    for source in tried:
+        closed[disc(shape, *source.pixel(shape), max(0.75 * fwhm_px, 1.5))] = True
+    return closed
+
+
+def _in_blank_cores(views: Views, suspects: Sequence[_Suspect], known: Sequence[Spectral]) -> list[_Suspect]:
+    """A star whose core is saturated shows only its rings. So a peak beside a hole starts in it."""
+    band, fwhm_px = views.observation.bluest, views.fwhm_px
+    if band.blank is None or not suspects:
+        return [*suspects]
+    lost, moved = lost_share(band, views.observation.angles_deg), [*suspects]
+    for y, x in local_peaks(lost, lost > _HOLE_SHARE, 2 * fwhm_px):
+        hole = Spectral(*to_polar(lost.shape, *centroid(lost, y, x, fwhm_px)), suspects[0].source.contrasts)
+        around = interpolate(lost, *to_pixel((2 * y, 2 * x), 1.5 * fwhm_px, np.arange(0, 360, 30)))
+        near = [one for one in moved if abs(one.source.place - hole.place) < _APART_FWHM * fwhm_px]
+        is_new = all(abs(one.place - hole.place) > fwhm_px for one in known)
+        if near and is_new and np.median(around) < lost[y, x] / 2 and hole.radius_px > fwhm_px:
+            moved = [replace(near[0], source=hole, height=np.inf), *(one for one in moved if one not in near)]
+    return moved
+
+
+def _has_twin(views: Views, source: Spectral, others: Sequence[Spectral]) -> bool:
+    """Whether it may be one of a pair of speckles: a like source lies opposite, and they hardly move."""
+    light, fwhm_px = source.contrasts.sum(), views.fwhm_px
+    is_slow = source.radius_px * np.radians(np.ptp(views.observation.angles_deg)) < _SLOW_FWHM * fwhm_px
+    twins = (one.contrasts.sum() for one in others if abs(one.place + source.place) < fwhm_px / 2)
+    return bool(is_slow) and any(light / 2 < own < 2 * light for own in twins)
+
+
+def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
+    """The sources, and each view of the frames without them.
+
+    A source stays if its peak, and its fit too, stand out of the noise that is left once all are taken out.
+    """
+    found, tried, least = list[_Suspect](), list[Spectral](), _least_sigmas(views)
+    scans, is_changed = scans_of(views, []), False
+
+    def margin(one: _Suspect, fit: Fit) -> float:
+        """Above 1, it stays. Off the rings a fit can run away, as the frames hardly show the source."""
+        ring = int(fit.source.radius_px)
+        scale, needed = (own.take(ring, mode="clip") for own in (scans[one.view].noise[FLAT].scale, least))
+        fitted = fit.snr / (max(needed, _TWIN_SIGMAS) if _has_twin(views, fit.source, sources) else needed)
+        is_sure = fit.is_settled or ring in views.rings
+        return float(np.nan_to_num(min(one.height / needed, fitted) / scale)) if is_sure else 0.0
+
+    for _ in range(_MAX_ROUNDS):
+        known = [one.source for one in found]
+        # Once a source has gone, its neighbours are refitted before any peak is believed.
+        new = [] if is_changed else _suspects(views, scans, _closed(views, found, tried))
+        new = _in_blank_cores(views, new, known + tried)
+        if new and len(found) == MAX_SOURCES:
+            warn(f"more than {MAX_SOURCES} sources stand out; the rest stay in the noise, and seem too faint")
+        if not (new := new[: MAX_SOURCES - len(found)]) and not is_changed:
+            break
+        del scans
+        starts, peaks = [one.source for one in new], found + new
+        if any(one.height > _BRIGHT_SIGMAS for one in new):
+            starts = [fit.source for fit in fit_sources(views, starts, known, resolved=_ROUGHLY_RESOLVED)]
+        fits = fit_sources(views, known + starts)
+        scans = scans_of(views, sources := [fit.source for fit in fits])
+        margins, gone = np.array([*map(margin, peaks, fits)]), []
+        # Of close neighbours only the weakest goes, as the others may then stand.
+        for own in neighbours(sources, CLOSE_FWHM * views.fwhm_px):
+            gone += [own[margins[own].argmin()]] * bool(margins[own].min() < 1)
+        tried += [peaks[number].source for number in gone]
+        found = [replace(one, source=sources[n]) for n, one in enumerate(peaks) if n not in gone]
+        is_changed = bool(gone)
+    sources = [one.source for one in found]
+    return sources, scans_of(views, sources) if is_changed else scans
