@@ -104,3 +104,8 @@ def test_other_stars_of_the_same_ifs_serve_as_references(data, tmp_path):
         target = rsmcli.add_references(packed("IFS binary"), tmp_path)
     assert len(set(target.bands[0].references.stars)) == 2
     assert not any("another instrument" in str(one.message) for one in said)
+
+
+def test_a_star_beyond_the_last_ring_stays_when_speckles_beside_it_unsettle_the_fit():
+    scene = draw(10047)
+    assert faults(scene, run(scene.observation)) == []

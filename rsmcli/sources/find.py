@@ -134,11 +134,11 @@ def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
     scans, is_changed = scans_of(views, []), False
 
     def margin(one: _Suspect, fit: Fit) -> float:
-        """Above 1, it stays. Off the rings a fit can run away, as the frames hardly show the source."""
+        """Above 1, it stays. Off the rings a new fit can run away, as the frames hardly show its source."""
         ring = int(fit.source.radius_px)
         scale, needed = (own.take(ring, mode="clip") for own in (scans[one.view].noise[FLAT].scale, least))
         fitted = fit.snr / (max(needed, _TWIN_SIGMAS) if _has_twin(views, fit.source, sources) else needed)
-        is_sure = fit.is_settled or ring in views.rings
+        is_sure = fit.is_settled or ring in views.rings or one in found
         return float(np.nan_to_num(min(one.height / needed, fitted) / scale)) if is_sure else 0.0
 
     for _ in range(_MAX_ROUNDS):
