@@ -93,7 +93,8 @@ class Recipe:
         enough = _SAMPLES_WITH_CHAIN if self.settings.subtractors else _SAMPLES
         wanted = enough // int(elements_on(np.array(mapped), fwhm_px).sum()) if alone else 1
         most = min(null_count(band, observation.angles_deg) for band in observation.bands)
-        if self.settings.spectra_for(observation) is not None and not turns_well(observation.angles_deg):
+        has_help = turns_well(observation.angles_deg) or observation.bands[0].references
+        if self.settings.spectra_for(observation) is not None and not has_help:
             most = 1  # the channels can be read in reverse only one way
         return [Null(number + 1) for number in range(min(max(wanted, 1), most, MODELS[self.model].nulls))]
 

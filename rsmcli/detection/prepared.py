@@ -20,8 +20,6 @@ from rsmcli.evidence.scan import Scan
 from rsmcli.evidence.spectra import FLAT
 from rsmcli.filters import paco
 from rsmcli.filters.evidence import Evidence
-from rsmcli.filters.planes import Grid
-from rsmcli.filters.tcov import whiten
 from rsmcli.imaging.gaps import lost_share
 from rsmcli.imaging.geometry import rings
 from rsmcli.imaging.injection import Source, Spectral, add_sources
@@ -200,16 +198,12 @@ class Prepared:
         )
         return self._parts(band, residuals, detected)
 
-    def _tcov(
-        self, band: int, null: Null | None, frames: tuple[Band, np.ndarray] | None
-    ) -> dict[str, Evidence]:
-        """By spectrum: of the sky, of a null's track, or of `frames` and angles that stand for a null."""
-        analysis, calibrated, threads = self.analysis, self.analysis.calibrated[band], self.threads
+    def _tcov(self, band: int, null: Null | None) -> dict[str, Evidence]:
+        """By spectrum: of the sky, or of a null."""
+        analysis, calibrated = self.analysis, self.analysis.calibrated[band]
         if null is None:
             return analysis.significance(band)
-        if frames:
-            filtered = whiten(Grid.of([frames[0]], frames[1], calibrated.view.grid.stop), threads=threads)
-        scan = calibrated.scan.along(None, threads, filtered) if frames else calibrated.null(null)
+        scan = calibrated.null(null, analysis.parts())
         return {name: analysis.framed(one) for name, one in calibrated.significances(scan).items()}
 
     def parts(
@@ -217,7 +211,7 @@ class Prepared:
     ) -> Iterator[Parts]:
         """One band's parts for each null, where None is the sky. No null keeps a source that was found."""
         if band == self.n_bands:
-            yield from (self._parts(band, (), self._tcov(band, null, None)) for null in nulls)
+            yield from (self._parts(band, (), self._tcov(band, null)) for null in nulls)
             return
         settings, angles_deg = (
             self.settings.only(techniques or self.settings.techniques),
@@ -238,7 +232,7 @@ class Prepared:
             for null, track, residuals in zip(alike, tracks, made, strict=True):
                 has_bright = not null and bool(self.origin.removed)
                 own = (
-                    self._tcov(band, null, swap)[FLAT]
+                    self._tcov(band, null)[FLAT]
                     if has_bright or "tcov" in settings.techniques
                     else None
                 )

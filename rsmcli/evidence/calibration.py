@@ -7,15 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from rsmcli.evidence.likelihood_ratio import unsaturated
-from rsmcli.evidence.nulls import Null
+from rsmcli.evidence.nulls import Null, swapped
 from rsmcli.evidence.ring_noise import on_pixels
 from rsmcli.evidence.scan import Scan
 from rsmcli.evidence.spectra import FLAT
 from rsmcli.evidence.throughput import Throughput, measure_throughput
 from rsmcli.evidence.views import View
 from rsmcli.filters.evidence import Evidence
-from rsmcli.filters.tcov import Filtered
-from rsmcli.imaging.injection import Spectral
+from rsmcli.filters.planes import Grid
+from rsmcli.filters.tcov import Filtered, whiten
+from rsmcli.imaging.injection import Spectral, add_sources
+from rsmcli.imaging.observation import leans_on_references
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +52,17 @@ class Calibrated:
         """By spectrum, of other frames or another track."""
         return {name: self.significance(name, self.sigmas(name, scan), scan) for name in self.view.spectra}
 
-    def null(self, null: Null) -> Scan:
-        """The same frames along a wrong track."""
+    def null(self, null: Null, without: Sequence[Spectral]) -> Scan:
+        """The frames `without` the sources along a wrong track; or a reference star's, if they need those."""
+        view, angles_deg = self.view, self.view.grid.frame_angles_deg
+        if leans_on_references(view.grid.bands[0], angles_deg):
+            gone = [one.times(-1).mixed(view.mixing) for one in without]
+            swaps = [
+                swapped(add_sources(band, angles_deg, [one.within(n) for one in gone]), angles_deg, null)
+                for n, band in enumerate(view.bands)
+            ]
+            grid = Grid.of([band for band, _ in swaps], swaps[0][1], view.grid.stop)
+            return self.scan.along(None, self.threads, whiten(grid, threads=self.threads))
         return self.reversed if null == Null() else self.scan.along(null, self.threads)
 
     @cached_property

@@ -8,6 +8,7 @@ import numpy as np
 from rsmcli.errors import InputError
 from rsmcli.filters.matched import Track
 from rsmcli.filters.planes import Grid
+from rsmcli.imaging.gaps import bridged, usable_pixels
 from rsmcli.imaging.observation import Band, References, leans_on_references, turns_well
 
 # Every factor is negative, so that a source is smeared over more than the field's whole rotation.
@@ -49,9 +50,8 @@ def null_count(band: Band, angles_deg: np.ndarray) -> int:
 def swapped(band: Band, angles_deg: np.ndarray, null: Null) -> tuple[Band, np.ndarray]:
     """(band, angles) with one reference star as the target, and no more frames than the target has.
 
-    The star with the most frames comes first.
-    The other stars are its references. If there are none, the target is mirrored about the one star's mean
-    frame, which keeps the size of its noise and makes every source a hole.
+    The star with the most frames comes first. The other stars are its references or, if there are none, the
+    target is. A source is then a hole.
     """
     references, count = band.references, null_count(band, angles_deg)
     if references is None or null.number > count:
@@ -61,15 +61,12 @@ def swapped(band: Band, angles_deg: np.ndarray, null: Null) -> tuple[Band, np.nd
     stars = np.array(references.stars)
     own = stars == Counter(references.stars).most_common()[null.number - 1][0]
     if own.all():
-        cube, blank = 2 * references.cube.mean(axis=0) - band.cube, band.blank
-        return replace(band, cube=cube if blank is None else cube * ~blank), angles_deg
-    cube, others, blank = (
-        references.cube[own][: len(angles_deg)],
-        References(references.cube[~own], tuple(stars[~own])),
-        None,
-    )
+        others = References(bridged(band)[0].cube[: len(stars)], ("target",) * min(len(band.cube), len(stars)))
+    else:
+        others = References(references.cube[~own], tuple(stars[~own]))
+    cube, blank = references.cube[own][: len(angles_deg)], None
     if band.blank is not None:
-        blank = np.broadcast_to(band.blank.all(axis=0), cube.shape)
+        blank = np.broadcast_to(~usable_pixels(band.blank), cube.shape)
         cube *= ~blank
     turned = np.linspace(angles_deg.min(), angles_deg.max(), len(cube))
     return replace(band, cube=cube, blank=blank, references=others), turned

@@ -26,6 +26,7 @@ class View:
     """Channels that share one filter."""
 
     name: str  # a band's, or those of all with + between them
+    bands: Sequence[Band]
     grid: Grid
     mixing: np.ndarray  # (own channel, the observation's channel): takes a source's contrasts to its own
     rings: range  # that it maps
@@ -35,9 +36,8 @@ class View:
     @classmethod
     def of_band(cls, band: Band, angles_deg: np.ndarray, mapped: range, mixing: np.ndarray) -> "View":
         """One band, whose contrast is this mixture of the channels'."""
-        return cls(
-            band.name, Grid.of([band], angles_deg, mapped.stop), mixing[None], mapped, {FLAT: np.ones(1)}
-        )
+        grid = Grid.of([band], angles_deg, mapped.stop)
+        return cls(band.name, [band], grid, mixing[None], mapped, {FLAT: np.ones(1)})
 
     @property
     def fwhm_px(self) -> float:
@@ -94,9 +94,8 @@ class Views:
         grid, first = Grid.of(observation.bands, observation.angles_deg, self.rings.stop), self.rings.start
         edge_px = min(grid.edges_px * grid.zooms) - grid.sky_fwhm_px * _EDGE_FWHM * (1 if self.bands else 0.5)
         stop = max(min(self.rings.stop, int(edge_px)), first + 1)
-        return View(
-            "+".join(bins.names), grid, np.eye(len(grid.zooms)), range(first, stop), asked | alone, [*asked]
-        )
+        name, mixing = "+".join(bins.names), np.eye(len(grid.zooms))
+        return View(name, observation.bands, grid, mixing, range(first, stop), asked | alone, [*asked])
 
     @property
     def all(self) -> list[View]:

@@ -31,10 +31,7 @@ def inverse_noise_of(planes: Planes) -> np.ndarray:
     variance = gaussian_filter(variance, width) / np.maximum(covered, 1e-6)
     if not (noisy := variance[planes.usable & (variance > 0)]).size:
         return 0 * usable
-    # Frames are often spoilt beside their blank parts and their edges, so the weight comes up gently there.
-    # Over a wider rim it would leave less noise than the covariance expects, and contrasts would read high.
-    inside = usable * np.maximum(2 * gaussian_filter(usable, fwhm_px / 5, mode="constant") - 1, 1e-3)
-    return (inside / np.sqrt(variance + 1e-3 * np.median(noisy))).astype(np.float32)
+    return (usable / np.sqrt(variance + 1e-3 * np.median(noisy))).astype(np.float32)
 
 
 def _unshared(planes: Planes) -> np.ndarray:

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from rsmcli.filters.annuli import middles_px
-from rsmcli.filters.edges import edge_gain
 from rsmcli.filters.evidence import Evidence
 from rsmcli.filters.planes import Planes
 from rsmcli.imaging.bilinear import along_tracks
@@ -164,7 +163,7 @@ class Matched(ABC):
     @cached_property
     def _squared_gains(self) -> np.ndarray:
         """(channel, y, x)"""
-        return (self.gain * edge_gain(self.planes, self.cube, self.gain) * self.planes.grid.covers) ** 2
+        return (self.gain * self.planes.grid.covers) ** 2
 
     @cached_property
     def _seen(self) -> np.ndarray:

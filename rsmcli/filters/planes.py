@@ -200,3 +200,8 @@ class Planes:
     values: np.ndarray  # (plane, channel, y, x); the target's own planes come first
     usable: np.ndarray  # (y, x)
     seen: np.ndarray | None  # (channel, own plane, y, x): under 1 in gaps, where `values` are interpolated
+
+    @property
+    def missing(self) -> np.ndarray:
+        """(y, x): where the data end in a step. Channels together have faded out before their edge."""
+        return ~self.usable & (self.grid.covers.max(axis=0) > 0)

@@ -25,6 +25,7 @@ from rsmcli.filters.frequency_bands import (
     psf_spectrum,
     split,
 )
+from rsmcli.filters.inpainting import inpaint
 from rsmcli.filters.local_noise import inverse_noise_of
 from rsmcli.filters.matched import Matched, overlap
 from rsmcli.filters.planes import Grid, Planes
@@ -105,14 +106,18 @@ class Filtered(Matched):
         """
         images, box = self._images(places)
         images = np.tensordot(mixing.astype(np.float32), images, 1)
-        total = np.zeros(2 * (len(mixing), images.shape[2]))
+        if (missing := self.planes.missing[box]).any():  # the filter meets a source as it is continued
+            images = np.concatenate([images, images])
+            inpaint(images[len(mixing) :].reshape(-1, *missing.shape), missing, self.planes.grid.fwhm_px)
+        total = np.zeros(2 * (len(images), images.shape[2]))
         for band in split(self.planes, images.reshape(-1, *images.shape[3:]), box, 1):
             flat = band.images.reshape(*images.shape[:3], -1)
             for number, annulus in band.annuli.items():
                 if covariance := self.covariances.get((band.number, number)):
                     own = flat[..., annulus.pixels] * np.sqrt(annulus.share)
                     total += covariance.throughput * band.sample_px2 * covariance.products(own)
-        return total
+        total = total[: len(mixing), :, -len(mixing) :]
+        return (total + total.transpose(2, 3, 0, 1)) / 2
 
 
 def _side(track: np.ndarray, margin_px: float, size: int) -> slice:
@@ -151,6 +156,7 @@ def _filter(
     """
     grid, (_, n_channels, height, width) = planes.grid, levelled.shape
     flat, n_own = levelled.reshape(-1, height, width), len(grid.angles_deg)
+    inpaint(flat, planes.missing[box], grid.fwhm_px)
     spectra = np.zeros((n_own * n_channels, height, width // 2 + 1), np.complex64)
     for band in split(planes, flat, box, threads):
         mix_planes(band.images, band.annuli, partial(covariance, band), threads)

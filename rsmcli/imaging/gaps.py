@@ -13,6 +13,11 @@ _LONGEST_GAP = 1 / 3  # a pixel that is blank in a larger share of the frames is
 _SIGMA_PER_FWHM = 0.4247
 
 
+def usable_pixels(blank: np.ndarray) -> np.ndarray:
+    """(y, x): those that enough of the frames hold, given a (frame, y, x) mask."""
+    return blank.mean(axis=0) <= _LONGEST_GAP
+
+
 def fill_gaps(cube: np.ndarray, blank: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
     """In place, zero the pixels that are often blank, and bridge the others' gaps from the frames nearby.
 
@@ -21,7 +26,7 @@ def fill_gaps(cube: np.ndarray, blank: np.ndarray | None) -> tuple[np.ndarray, n
     """
     if blank is None:
         return np.ones(cube.shape[1:], bool), None
-    usable = blank.mean(axis=0) <= _LONGEST_GAP
+    usable = usable_pixels(blank)
     cube *= usable
     y, x = np.nonzero(blank.any(axis=0) & usable)
     if not len(y):
