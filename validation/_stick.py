@@ -6,6 +6,7 @@ methods are shown the same planets, on the same rings.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -21,10 +22,11 @@ from rsmcli.detection.scores import from_scores
 from rsmcli.evidence.ring_noise import standardised
 from rsmcli.imaging.geometry import radii
 from rsmcli.imaging.injection import Source, add_sources
-from rsmcli.imaging.peaks import best_near, local_peaks
+from rsmcli.imaging.peaks import best_near, disc, local_peaks
 from rsmcli.thresholds.registry import false_alarm_probability
 from validation._data import THREADS, fitted, settings_of
 from validation._fastpaco import fastpaco
+from validation._trap import trap
 
 SETTINGS = replace(settings_of("deep"), remove_bright=False, whole_field=False)
 COMBOS = {
@@ -44,7 +46,8 @@ def _pca(band, angles_deg, mapped):
     return ndimage.convolve(image, _circle(band.fwhm_px / 2).astype(float))
 
 
-RIVALS = {"PCA": _pca, "FastPACO": fastpaco}
+RIVALS = {"PCA": _pca, "FastPACO": fastpaco, "TRAP": trap}
+_SLOW_RIVALS = {"TRAP"}  # which take a fourth argument: an image of the pixels to map
 
 
 class Staircase:
@@ -88,7 +91,7 @@ class Staircase:
         The methods take turns to steer a staircase of their own, and `contrast`'s fit reads all the outcomes.
         """
         first, trials = 4 * self.rough_sigmas(radii_px), []
-        guesses = {name: first * (2.5 if name == "PCA" else 1) for name in self.names}
+        guesses = {name: first * (2.5 if name in ("PCA", "TRAP") else 1) for name in self.names}
         for run in range(runs):
             contrasts = guesses[self.names[run % len(self.names)]].copy()
             found, placed = self.found(run, radii_px, contrasts)
@@ -126,6 +129,7 @@ class Stick(Staircase):
             if not key.holds_snr
         ]
         self.curves = fitted(papers, "lognormal", 1e-4).curves
+        self.empty_maps = {}  # of the slow rivals, by name and field
         empty = [self.heights(probe, probe.empty, [[]] * len(probe.fwhms)) for probe in self.probes]
         super().__init__(fields, names, empty)
 
@@ -145,7 +149,10 @@ class Stick(Staircase):
             ).snr
         images["paper"] = self._paper(scores)
         for name in RIVALS.keys() & self.names:
-            images[name] = self._rival(RIVALS[name], probe.observation, sources)
+            if name in _SLOW_RIVALS:
+                images[name] = self._slow_rival(name, probe, sources)
+            else:
+                images[name] = self._rival(RIVALS[name], probe.observation, sources)
         return images
 
     def _paper(self, scores):
@@ -166,3 +173,24 @@ class Stick(Staircase):
         return standardised(
             sum(standardised(one, [self.mapped], self.fwhm_px) for one in images), [self.mapped], self.fwhm_px
         )
+
+    def _slow_rival(self, name, probe, sources):
+        """Likewise, but planets are mapped only where they are read, in σ of the empty field's rings.
+
+        That can only help the rival: no planet's wings pass for noise.
+        """
+        field, image_of = probe.observation, RIVALS[name]
+        if (key := (name, id(probe))) not in self.empty_maps:
+            self.empty_maps[key] = [image_of(band, field.angles_deg, self.mapped) for band in field.bands]
+        images = empties = self.empty_maps[key]
+        if sources[0]:
+            near = np.zeros(field.shape, bool)
+            for source in sources[0]:
+                near[disc(field.shape, *source.pixel(field.shape), self.fwhm_px / 2)] = True
+            images = [
+                image_of(add_sources(band, field.angles_deg, own), field.angles_deg, self.mapped, near)
+                for band, own in zip(field.bands, sources, strict=True)
+            ]
+        in_sigmas = partial(standardised, spans=[self.mapped], fwhm_px=self.fwhm_px)
+        total = sum(in_sigmas(image, empty=empty) for image, empty in zip(images, empties, strict=True))
+        return in_sigmas(total, empty=sum(map(in_sigmas, empties)))
