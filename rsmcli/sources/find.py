@@ -30,7 +30,7 @@ _SPLIT_SIGMAS = 8.0  # that a source needs, for a second to be tried beside it
 _HOLE_SHARE = 0.4  # of a source's core, that a hole hides
 # Taken out together, the brightest speckles would each stand twice as high. So twins stay in the noise,
 # unless their fits reach so many σ, or they move by so many FWHM.
-_TWIN_SIGMAS, _SLOW_FWHM = 20.0, 2.0
+_TWIN_SIGMAS, _SLOW_FWHM = 30.0, 2.0
 _MAX_ROUNDS = 12
 _BRIGHT_SIGMAS, _ROUGHLY_RESOLVED = 15.0, 1e-3  # a higher peak is first fitted through so rough a filter
 
@@ -41,7 +41,7 @@ class _Suspect:
 
     source: Spectral
     view: int  # that showed it best…
-    height: float  # …and how high, by the model's own error
+    height: float  # …and how high, by the model's own error; once it stays, as high as its fit
 
 
 def scans_of(views: Views, without: Sequence[Spectral]) -> list[Scan]:
@@ -82,8 +82,8 @@ def _suspects(views: Views, scans: Sequence[Scan], closed: np.ndarray) -> list[_
     snr[top] = max(snr[top], inner[top])
     is_shown = np.any([scan.is_mapped for scan in scans], axis=0)
     is_blank = np.isin(radii(shape).astype(int), views.rings) & ~is_shown
-    snr *= snr > on_pixels(least, shape) + _SIGMAS_PER_FWHM * is_blank
-    peaks = local_peaks(snr, snr > _LOWER * snr.max(), _APART_FWHM * fwhm_px)
+    margin = snr / (on_pixels(least, shape) + _SIGMAS_PER_FWHM * is_blank)
+    peaks = local_peaks(margin, margin > max(_LOWER * margin.max(), 1), _APART_FWHM * fwhm_px)
     dark = np.zeros(len(views.observation.bands))
     return [_Suspect(Spectral(*to_polar(shape, y, x), dark), best[y, x], height[y, x]) for y, x in peaks]
 
@@ -118,12 +118,12 @@ def _in_blank_cores(views: Views, suspects: Sequence[_Suspect], known: Sequence[
 
 
 def _has_twin(views: Views, source: Spectral, others: Sequence[Spectral]) -> bool:
-    """Whether it may be one of a pair of speckles: a like source lies opposite, and they hardly move."""
+    """Whether it may be one of a pair of speckles: as much light lies opposite, and they hardly move."""
     light, fwhm_px, angles_deg = source.contrasts.sum(), views.fwhm_px, views.observation.angles_deg
     steps_fwhm = source.radius_px * np.radians(np.diff(np.sort(angles_deg))) / fwhm_px
     is_slow = steps_fwhm.clip(max=1).sum() < _SLOW_FWHM  # a long step shows no more than a short one
     twins = (one.contrasts.sum() for one in others if abs(one.place + source.place) < fwhm_px / 2)
-    return bool(is_slow) and any(light / 2 < own < 2 * light for own in twins)
+    return bool(is_slow) and any(own > light / 2 for own in twins)
 
 
 def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
@@ -162,7 +162,11 @@ def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
         for own in neighbours(sources, CLOSE_FWHM * views.fwhm_px):
             gone += [own[margins[own].argmin()]] * bool(margins[own].min() < 1)
         tried += [peaks[number].source for number in gone]
-        found = [replace(one, source=sources[n]) for n, one in enumerate(peaks) if n not in gone]
+        found = [
+            _Suspect(fits[n].source, one.view, max(one.height, fits[n].snr))
+            for n, one in enumerate(peaks)
+            if n not in gone
+        ]
         is_changed = bool(gone)
     sources = [one.source for one in found]
     return sources, scans_of(views, sources) if is_changed else scans

@@ -4,9 +4,9 @@ They are taken out of the frames, and the covariance is learnt anew. The best fi
 level: b then vanishes on each source in every channel, and so do the slopes of its sum over the channels.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from rsmcli.parallel import spread
 SHIFT_FWHM = 0.1  # each way, over which a slope is taken
 _STEPS = np.array([0, 1, -1, 1j, -1j])
 _NEIGHBOURS_FWHM, _MAX_NEIGHBOURS = 2.5, 4  # so many sources this near share one system of equations
+_TOUCHING_FWHM = 1.2  # of a longer chain, only those this near do
 # Speckles come in pairs, so within this radius a source is tied to one opposite it too.
 _MIRRORED_FWHM = 6
 _MAX_STEPS = 16
@@ -52,8 +53,11 @@ def systems(sources: Sequence[Spectral], fwhm_px: float) -> list[list[int]]:
     """The numbers of the sources in each system of equations. A long chain of them is cut into pairs."""
     groups = []
     for group in neighbours(sources, _NEIGHBOURS_FWHM * fwhm_px, mirrored_px=_MIRRORED_FWHM * fwhm_px):
-        pairs = neighbours([sources[number] for number in group], 1.2 * fwhm_px)
-        groups += [group] if len(group) <= _MAX_NEIGHBOURS else [[group[n] for n in own] for own in pairs]
+        if len(group) <= _MAX_NEIGHBOURS:
+            groups.append(group)
+        else:
+            pairs = neighbours([sources[number] for number in group], _TOUCHING_FWHM * fwhm_px)
+            groups += [[group[n] for n in own] for own in pairs]
     return groups
 
 
@@ -160,17 +164,16 @@ def inverse_of(matrix: np.ndarray) -> np.ndarray:
 
 
 def filters_for(
-    groups: Iterable[System],
+    groups: Sequence[System],
     without: Sequence[Spectral],
     added: Sequence[Spectral] = (),
     resolved: float = RESOLVED,
 ) -> dict[View, Filtered]:
     """What these systems are read in, each view out to just past its furthest source."""
-    stops, threads = dict[View, float](), 1
+    stops, threads = dict[View, float](), groups[0].views.threads if groups else 1
     for system in groups:
         stop = max(one.radius_px for one in system.sources) + STEP_FWHM * system.views.fwhm_px
         stops |= {view: max(stop, stops.get(view, 0)) for view in system.measuring}
-        threads = system.views.threads
     made = spread(lambda view: view.whiten(without, added, stops[view], threads, resolved), stops, threads)
     return dict(zip(stops, made, strict=True))
 
@@ -241,13 +244,13 @@ def fit_sources(
     """
     groups, is_fixed = systems(starts, views.fwhm_px), np.array(fixed or [False] * len(starts))
     descents = [_Descent(System.of(views, [starts[n] for n in own], is_fixed[own])) for own in groups]
+    share = max(_SETTLED_SHARE, 10 * resolved)
     for _ in range(_MAX_STEPS):
         if all(one.is_settled for one in descents):
             break
         now = [source for one in descents for source in one.system.sources]
         filters = filters_for([one.system for one in descents], [*without, *now], (), resolved)
-        share = max(_SETTLED_SHARE, 10 * resolved)
-        spread(lambda one, filters=filters, share=share: one.step(filters, share), descents, views.threads)  # type: ignore[misc]
+        spread(partial(_Descent.step, filters=filters, settled_share=share), descents, views.threads)
     fits = {
         number: Fit(source, snr, one.is_settled)
         for own, one in zip(groups, descents, strict=True)
