@@ -1,7 +1,7 @@
 """Contrast curves of the maps that have `tcov` in them, read from the model of the frames.
 
-A planet adds its contrast over the map's error to the significance that is there already. So each place has
-its own limit, where that sum reaches the threshold, and a curve is a quantile of the limits round a ring.
+A planet adds its contrast to the one that is there already. So each place has its own limit, where the
+significance of that sum reaches the threshold, and a curve is a quantile of the limits round a ring.
 """
 
 from collections.abc import Mapping
@@ -14,6 +14,9 @@ from rsmcli.detection.combinations import MapKey
 from rsmcli.detection.maps import evidence_of, fwhm_of
 from rsmcli.detection.prepared import Prepared
 from rsmcli.detection.scores import from_scores
+from rsmcli.evidence.calibration import Calibrated
+from rsmcli.evidence.likelihood_ratio import errors_of
+from rsmcli.evidence.ring_noise import on_pixels
 from rsmcli.filters.evidence import Evidence
 from rsmcli.imaging.geometry import to_pixel
 from rsmcli.imaging.peaks import disc
@@ -33,22 +36,29 @@ class ErrorCurves:
         self.analysis, self.radii_px = prepared.analysis, radii_px
         self.evidence = evidence_of([sky.chained for sky in prepared.skies(combos)], prepared.settings)
         self.fwhms = {band.name: band.fwhm_px for band in prepared.observation.bands}
-        # (y, x): the significance that each pixel lacks to pass; NaN if it cannot
-        self.missing = {
-            key: np.where((threshold := curve.image(shape)) < 1, from_scores(threshold), np.nan)
-            - self.evidence[key].snr
-            for key, curve in curves.items()
-        }
+        self.missing = {key: self._missing(key, curve.image(shape)) for key, curve in curves.items()}
         self.clear = np.ones(shape, bool)
         for y, x in np.argwhere(np.any([one <= 0 for one in self.missing.values()], axis=0)):
             self.clear[disc(shape, y, x, _CLEAR_FWHM * max(self.fwhms.values()))] = False
 
+    def _view(self, key: MapKey) -> tuple[Calibrated, str]:
+        """The view that speaks for a map, and the spectrum that its curve is for."""
+        views = self.analysis.calibrated
+        own = next((one for one in views if one.view.name == key.band), views[0])
+        return own, own.view.asked[:2][-1]
+
+    def _missing(self, key: MapKey, threshold: np.ndarray) -> np.ndarray:
+        """(y, x): how many of its errors each pixel lacks to pass; NaN if it cannot."""
+        view, spectrum = self._view(key)
+        saturation = on_pixels(view.throughputs[spectrum].saturation, view.scan.pixels.shape)
+        uncertainty = self.analysis.views.framed(view.scan.uncertainty(spectrum, saturation))
+        needed = errors_of(np.where(threshold < 1, from_scores(threshold), np.nan), uncertainty)
+        return needed - errors_of(self.evidence[key].snr, uncertainty)
+
     def limits(self, key: MapKey, level: float) -> list[Limit]:
         """One map's limit at each separation."""
-        views = [
-            one for one in self.analysis.calibrated if one.view.name == key.band
-        ] or self.analysis.calibrated
-        throughput, found = views[0].throughputs[views[0].view.asked[:2][-1]], []
+        view, spectrum = self._view(key)
+        throughput, found = view.throughputs[spectrum], []
         for radius_px in self.radii_px:
             y, x = to_pixel(
                 self.clear.shape, radius_px, np.linspace(0, 360, int(4 * np.pi * radius_px), endpoint=False)

@@ -231,11 +231,7 @@ class Prepared:
             )
             for null, track, residuals in zip(alike, tracks, made, strict=True):
                 has_bright = not null and bool(self.origin.removed)
-                own = (
-                    self._tcov(band, null)[FLAT]
-                    if has_bright or "tcov" in settings.techniques
-                    else None
-                )
+                own = self._tcov(band, null)[FLAT] if has_bright or "tcov" in settings.techniques else None
                 detected = {"tcov": own} if own and "tcov" in settings.techniques else {}
                 if patched:
                     detected["paco"] = _significance(

@@ -15,9 +15,14 @@ def likelihood_ratio(sigmas: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
     return np.sign(sigmas) * np.sqrt(np.log1p(uncertainty * sigmas**2) / uncertainty)
 
 
-def sigmas_of(ratio: float, uncertainty: np.ndarray) -> np.ndarray:
+def sigmas_of(ratio: np.ndarray | float, uncertainty: np.ndarray) -> np.ndarray:
     """The inverse of `likelihood_ratio`."""
-    return np.sqrt(np.expm1(np.minimum(uncertainty * ratio**2, 50)) / uncertainty)
+    return np.sign(ratio) * np.sqrt(np.expm1(np.minimum(uncertainty * ratio**2, 50)) / uncertainty)
+
+
+def errors_of(ratio: np.ndarray | float, uncertainty: np.ndarray) -> np.ndarray:
+    """A source's contrast in units of a map's error, which is such that five of them give a ratio of 5."""
+    return 5 * sigmas_of(ratio, uncertainty) / sigmas_of(5, uncertainty)
 
 
 def unsaturated(snr: np.ndarray, saturation: np.ndarray) -> np.ndarray:

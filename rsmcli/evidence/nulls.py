@@ -61,7 +61,9 @@ def swapped(band: Band, angles_deg: np.ndarray, null: Null) -> tuple[Band, np.nd
     stars = np.array(references.stars)
     own = stars == Counter(references.stars).most_common()[null.number - 1][0]
     if own.all():
-        others = References(bridged(band)[0].cube[: len(stars)], ("target",) * min(len(band.cube), len(stars)))
+        others = References(
+            bridged(band)[0].cube[: len(stars)], ("target",) * min(len(band.cube), len(stars))
+        )
     else:
         others = References(references.cube[~own], tuple(stars[~own]))
     cube, blank = references.cube[own][: len(angles_deg)], None

@@ -114,12 +114,16 @@ class Scan(Generic[Filter]):
         """(y, x): the scaled S/N under the best spectrum, of which some were `asked` for."""
         return best_snr({name: self.scaled(name).snr for name in self.spectra}, asked)
 
+    def uncertainty(self, spectrum: str, saturation: np.ndarray | float = 0.0) -> np.ndarray:
+        """(y, x): that of `likelihood_ratio`."""
+        return saturation + on_pixels(1 / self.noise[spectrum].freedom, self.pixels.shape)
+
     def significance(self, sigmas: Evidence, spectrum: str, saturation: np.ndarray | float = 0.0) -> Evidence:
         """From a source's contrast over its error to its likelihood ratio, on the pixels that are mapped.
 
         Its error is such that a planet of five errors has a significance of 5.
         """
-        uncertainty = saturation + on_pixels(1 / self.noise[spectrum].freedom, self.pixels.shape)
+        uncertainty = self.uncertainty(spectrum, saturation)
         ratio = np.where(self.is_mapped, likelihood_ratio(sigmas.snr, uncertainty), np.nan)
         return Evidence.from_snr(ratio, np.sqrt(sigmas.a) * 5 / sigmas_of(5, uncertainty))
 

@@ -13,12 +13,14 @@ from rsmcli.evidence.ring_noise import line_fitter
 from rsmcli.evidence.scan import Scan
 from rsmcli.evidence.views import View
 from rsmcli.filters.annuli import STEP_FWHM
+from rsmcli.filters.matched import Matched
 from rsmcli.imaging.injection import Spectral
 from rsmcli.parallel import spread
 
 _RUNS, _FEWER_RUNS, _MANY_PIXELS = 6, 3, 3e7
 _INNER_FWHM = 7  # most runs end so far past the first ring, as the throughput changes little further out
 _FAINT_SIGMAS, _BRIGHT_SIGMAS = 0.3, 6.0
+_APART_FWHM = 2.5  # between the tracks of faint planets on one ring
 _GOLDEN = np.pi * (3 - 5**0.5)
 _SMOOTHING = 0.2  # in log radius
 
@@ -45,15 +47,12 @@ def measure_throughput(
     near = view.whiten(without, within=within, threads=threads) if within < view.grid.stop else scan.matched
 
     def run(number: int) -> np.ndarray:
-        """(planet, 3): radius, share and saturation. An annulus holds one planet, or they would interfere."""
+        """(planet, 3): radius, share and saturation."""
         empty, last = (near, inner_px) if number else (scan.matched, view.rings.stop)
         radii_px = np.arange(first + number / count * STEP_FWHM * fwhm_px, last, STEP_FWHM * fwhm_px)
-        angles = _GOLDEN * (np.arange(len(radii_px)) + 5 * number) + np.linspace(0, 2 * np.pi, 8)[:-1, None]
-        tries = radii_px * np.exp(1j * angles)
-        shown = empty.shown(tries.ravel()).reshape(tries.shape)
-        places = tries[(shown >= 0.9 * shown.max(axis=0)).argmax(axis=0), np.arange(len(radii_px))]
+        places, is_lone = _places(empty, radii_px, 5 * number)
         (a,) = empty.a(places, spectrum[None])
-        places, a = (one[(a > 0) & (shown.max(axis=0) > 0.5)] for one in (places, a))
+        places, is_lone, a = places[a > 0], is_lone[a > 0], a[a > 0]
         noise = np.sqrt(a) * scan.noise[name].scale[np.abs(places).astype(int)]
         before = spectrum @ empty.b(places)
 
@@ -64,10 +63,12 @@ def measure_throughput(
             after = view.whiten(without, planets, empty.planes.grid.stop, threads)
             return (spectrum @ after.b(places) - before) / np.where(levels, levels * a, np.nan)
 
-        share = gains(_FAINT_SIGMAS * noise / a).clip(0.01) if len(places) else a
+        # Half are holes, so that what one planet adds to another's place averages out.
+        signs = np.random.default_rng(number).choice([-1, 1], len(a))
+        share = gains(signs * _FAINT_SIGMAS * noise / a).clip(0.01) if len(places) else a
         saturation = np.full(len(places), np.nan)
         if number % 2 == 0 and len(places):
-            kept = gains(_BRIGHT_SIGMAS * noise / a / share * (np.arange(len(a)) % 2 == 0)) / share
+            kept = gains(_BRIGHT_SIGMAS * noise / a / share * is_lone) / share
             saturation = (1 / kept.clip(0.2, 1) - 1) / _BRIGHT_SIGMAS**2
         return np.column_stack([np.abs(places), share, saturation])
 
@@ -84,6 +85,21 @@ def measure_throughput(
     return Throughput(
         np.exp(smooth @ logs), scatter * np.linalg.norm(smooth, axis=1), saturation, scatter, len(logs)
     )
+
+
+def _places(empty: Matched, radii_px: np.ndarray, turns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where one run's planets go; and which of them are far enough apart to be bright.
+
+    A ring gets three if their tracks stay clear of each other, and else one.
+    """
+    grid, ring = empty.planes.grid, np.arange(len(radii_px))
+    tries = radii_px * np.exp(1j * (_GOLDEN * (ring + turns) + 2 * np.pi / 9 * np.arange(9)[:, None]))
+    shown = empty.shown(tries.ravel()).reshape(tries.shape)
+    is_shown = (shown >= 0.9 * shown.max(axis=0)) & (shown > 0.5)
+    after = np.arange(9)[:, None] - is_shown.argmax(axis=0)
+    gaps_fwhm = np.radians(120 - np.ptp(grid.angles_deg)) * radii_px / grid.sky_fwhm_px
+    is_used = is_shown & ((after == 0) | ((after % 3 == 0) & (gaps_fwhm > _APART_FWHM)))
+    return tries[is_used], ((after == 0) & (ring % 2 == 0))[is_used]
 
 
 def _weights(radii_px: np.ndarray, wanted_px: np.ndarray, width: float) -> np.ndarray:

@@ -31,7 +31,10 @@ def _inpainter(mask: bytes, shape: Shape, fwhm_px: float) -> Callable[[np.ndarra
         stencil = -ndimage.laplace(stencil, mode="constant")
     taps, centres = np.nonzero(stencil), np.unravel_index(filled, shape)
     near = [at[:, None] + tap - _ORDER for at, tap in zip(centres, taps, strict=True)]
-    rows, columns = np.arange(len(filled)).repeat(len(taps[0])), np.ravel_multi_index(near, shape, "wrap").ravel()
+    rows, columns = (
+        np.arange(len(filled)).repeat(len(taps[0])),
+        np.ravel_multi_index(near, shape, "wrap").ravel(),
+    )
     roughness = sparse.csc_array(
         (np.tile(stencil[taps], len(filled)), (rows, columns)), (len(filled), missing.size)
     )

@@ -22,6 +22,7 @@ MAX_SOURCES = 30
 CLOSE_FWHM = 1.5  # a source may have one neighbour this near
 _INNER_FWHM = 8  # within this, a source swells its ring's noise much, and a fit costs little
 _INNER_SIGMAS, _OUTER_SIGMAS = 4.2, 4.7  # that a peak needs, to be fitted
+_OVERSTATED = 1.5  # by up to this, the model's error there exceeds the noise; on β Pic and `rsm simulate`
 # More is needed off the rings, or in a blank, where the noise is not measured.
 _SIGMAS_PER_FWHM = 5.0
 # A peak this near a higher one, or this much lower, may be its ring, and waits.
@@ -77,7 +78,7 @@ def _suspects(views: Views, scans: Sequence[Scan], closed: np.ndarray) -> list[_
     snr, best = np.where(closed, 0, snrs.max(axis=0)), snrs.argmax(axis=0)
     height = np.where(closed, 0, np.take_along_axis(heights, best[None], 0)[0])
     # Near the star, a source may swell the noise so much that only the model's own error shows it.
-    inner = height * (radii(shape) < _INNER_FWHM * fwhm_px)
+    inner = height * np.interp(radii(shape) / fwhm_px, (0, _INNER_FWHM), (_OVERSTATED, 1), right=0)
     top = np.unravel_index(inner.argmax(), shape)
     snr[top] = max(snr[top], inner[top])
     is_shown = np.any([scan.is_mapped for scan in scans], axis=0)
