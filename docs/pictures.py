@@ -9,10 +9,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from validation._browser import chromium
+from scenes.browser import chromium, photograph, show
+from scenes.walkthroughs import DOCS, WALKS, link_data, pictures, steps
 from validation._data import DATA
-from validation._walkthroughs import DOCS, WALKS, link_data, pictures, steps
-from validation.report import photograph, show
 
 # picture → the page, and the elements whose top and bottom bound the picture
 SCREENSHOTS = {

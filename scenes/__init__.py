@@ -1,1 +1,1 @@
-"""Observations whose truth is known. The tests, the validation and the benchmarks share them."""
+"""Observations whose truth is known, and oracles. The tests, the validation and the benchmarks share them."""

@@ -14,7 +14,7 @@ from rsmcli.imaging.injection import Planet, inject
 from rsmcli.imaging.peaks import best_near
 from rsmcli.subtraction.registry import SUBTRACTORS
 from rsmcli.workflows.maps import detect
-from validation._walkthroughs import DOCS, WALKS, Command, agree, link_data, pictures, steps
+from scenes.walkthroughs import DOCS, WALKS, Command, agree, link_data, pictures, steps
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
 

@@ -4,7 +4,6 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,17 +24,10 @@ from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.subtraction.registry import SUBTRACTORS
 from rsmcli.subtraction.residuals import subtract_band
 from rsmcli.subtraction.subtractor import Task
+from scenes import oracles
+from scenes.oracles import zone_error
 
 shapes = st.tuples(st.integers(20, 60), st.integers(20, 60))
-
-
-def zone_error(observation, technique, inner, frames=None):
-    band, angles_deg = observation.bands[0], observation.angles_deg
-    parameters = Settings.of([technique]).techniques[technique]
-    y, x, exact = oracles.zone_residuals(band, angles_deg, technique, parameters, inner, frames)
-    task = Task(band, angles_deg, parameters, rings(observation.shape, inner, inner + 5), 1)
-    ours = SUBTRACTORS[technique].solve(task).cube[:, y, x][slice(None) if frames is None else frames]
-    return np.linalg.norm(ours - exact) / np.linalg.norm(exact)
 
 
 @pytest.mark.parametrize("technique", ["apca", "loci", "fmklip", "fmloci"])

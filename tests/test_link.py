@@ -12,7 +12,7 @@ from rsmcli.candidates.host import Host
 from rsmcli.io.hosts import read_hosts
 from rsmcli.io.sightings import read_contrast_table, read_sources
 from rsmcli.workflows.vetting import vet
-from validation.vetting import astropy_track
+from scenes.motions import astropy_track
 
 HOSTS = "star,aliases,ra_deg,dec_deg,parallax_mas,pmra_masyr,pmdec_masyr,mag_h2,mag_h3\n"
 HOSTS += "HD 1,HIP 9,80,-30,20,60,-80,6,6\n"

@@ -14,7 +14,7 @@ from rsmcli.io import provenance
 from rsmcli.io.orbitize import orbitize_positions, orbitize_tables, write_orbitize
 from rsmcli.io.tables import table_of
 from rsmcli.workflows.proper_motion import read_astrometry
-from validation.vetting import PUBLISHED, field_star, orbit, simulated_verdicts, track_error_mas
+from scenes.motions import PUBLISHED, field_star, orbit, simulated_verdicts, track_error_mas
 
 HOST = Host("A", 80.0, -30.0, 20.0, 60.0, -80.0)
 FLAGS = ("--ra", 80, "--dec", -30, "--parallax", 20, "--pmra", 60, "--pmdec", -80)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from oracles import forward_model_against_injection
-from reference import PLAIN_MAPS, Reference
 
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.geometry import to_pixel
 from rsmcli.workflows.maps import detect
+from scenes.oracles import forward_model_against_injection
+from scenes.pyrsm import PLAIN_MAPS, Reference
 
 
 @pytest.fixture(scope="module")

@@ -23,8 +23,7 @@ from rsmcli.report import page as pages
 from rsmcli.report.medians import median_of, steady_stack
 from rsmcli.report.page import write_report
 from rsmcli.report.stamps import Scale, cut
-from validation._browser import chromium
-from validation.report import show
+from scenes.browser import chromium, show
 
 pytestmark = pytest.mark.filterwarnings("ignore::rsmcli.errors.DataWarning")
 STARS = {"<script>": (300, 60), "../x": (200, 250), "=1+1": (380, 140)}

@@ -14,7 +14,7 @@ from rsmcli.sample.names import star_key
 from rsmcli.sample.optics import Pupil, strehl
 from rsmcli.sample.quality import measure
 from rsmcli.sample.selection import Cuts, rejection_reasons
-from validation.sample import FAULTS, REAL_PSFS, open_loop, real_psf, ripples, star_image
+from scenes.conditions import FAULTS, REAL_PSFS, open_loop, real_psf, ripples, star_image
 
 F150 = ROOT / "examples" / "f150" / "obs.csv"
 GOOD = {"star": "HD 1", "date": "2016-01-10", "delta_pa_deg": 40, "seeing_arcsec": 0.8, "wind_speed_ms": 5,

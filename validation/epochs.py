@@ -12,8 +12,8 @@ from astropy.time import Time
 
 from rsmcli.candidates.host import Host
 from rsmcli.cli._main import main as rsm
+from scenes.motions import astropy_track
 from validation._runner import verdict
-from validation.vetting import astropy_track
 
 HOST = Host("HD 1", 84.3, -47.1, 25.0, 45.0, -30.0)
 DATES = ("2018-01-10", "2018-11-20", "2020-02-05")

@@ -1,19 +1,14 @@
 """Our kernels against PyRSM's output, against injections, and against an SVD of every library."""
 
-import sys
-from pathlib import Path
-
 from rsmcli.detection.settings import Settings
 from rsmcli.imaging.simulation import Scene, simulate
+from scenes.oracles import forward_model_against_injection, zone_error
+from scenes.pyrsm import PLAIN_MAPS, Reference
 from validation._data import DATA, betapic
 from validation._runner import verdict
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the slow twins live there
-
 
 def against_pyrsm():
-    from reference import PLAIN_MAPS, Reference
-
     theirs = Reference(DATA, betapic())
     worst = max(map(theirs.worst_error_on_its_residuals, PLAIN_MAPS))
     yield verdict("maps from its residuals, worst difference in log10", worst, high=1e-3)
@@ -26,8 +21,6 @@ def against_pyrsm():
 
 
 def forward_models(observation):
-    from oracles import forward_model_against_injection
-
     for technique in ("fmklip", "fmloci"):
         for ring in (10, 20, 30):
             correlation, amplitude = forward_model_against_injection(
@@ -40,8 +33,6 @@ def forward_models(observation):
 
 
 def long_sequences():
-    from test_kernels import zone_error
-
     for frames in (64, 200, 640):
         observation = simulate(Scene(3100, frames, 81, ("H2",)))
         for technique in ("apca", "loci", "fmklip"):

@@ -4,7 +4,6 @@ The screenshots go to out/report. `python -m validation.report DIR` checks the s
 it only if it is not there.
 """
 
-import base64
 import re
 import subprocess
 import sys
@@ -15,47 +14,11 @@ from pathlib import Path
 
 from rsmcli.io.tables import read_table
 from rsmcli.report.page import write_report
-from validation._browser import chromium
+from scenes.browser import SCREENS, chromium, photograph, show
 from validation._runner import verdict
 from validation._survey_scene import copied, make_survey
 
 SCREENSHOTS = Path("out/report")
-# name → (width, height, media, colour scheme). Print is as wide as A4 within the page's margins.
-SCREENS = {
-    "laptop": (1280, 800, "screen", "light"),
-    "phone": (375, 760, "screen", "light"),
-    "dark": (1280, 800, "screen", "dark"),
-    "print": (703, 1000, "print", "dark"),
-}
-_TOO_WIDE = """[...document.querySelectorAll("body *:not(svg *)")]
-    .filter((one) => one.getBoundingClientRect().right > document.documentElement.clientWidth + 1).length"""
-
-
-def show(tab, page, screen):
-    """Open the page as that screen would; give the number of its elements that pass the right edge."""
-    width, height, media, scheme = SCREENS[screen]
-    tab.call(
-        "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False
-    )
-    tab.call("Emulation.setScrollbarsHidden", hidden=True)
-    tab.call(
-        "Emulation.setEmulatedMedia",
-        media=media,
-        features=[{"name": "prefers-color-scheme", "value": scheme}],
-    )
-    tab.open(page)
-    return tab.evaluate(_TOO_WIDE)
-
-
-def photograph(tab, path, whole=True):
-    """The open page, or its first screen; a name that ends with .pdf prints it."""
-    if path.suffix == ".pdf":
-        made = tab.call("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)
-    else:
-        size = tab.call("Page.getLayoutMetrics")["cssContentSize"]
-        extent = {"clip": size | {"scale": 1}, "captureBeyondViewport": True} if whole else {}
-        made = tab.call("Page.captureScreenshot", **extent)
-    path.write_bytes(base64.b64decode(made["data"]))
 
 
 def _lost_in_print(tab, printed):

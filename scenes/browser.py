@@ -1,5 +1,6 @@
 """Headless Chromium, driven over its DevTools pipe."""
 
+import base64
 import json
 import os
 import select
@@ -10,6 +11,15 @@ _FLAGS = (
     "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
     "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe",
 )  # fmt: skip
+# name → (width, height, media, colour scheme). Print is as wide as A4 within the page's margins.
+SCREENS = {
+    "laptop": (1280, 800, "screen", "light"),
+    "phone": (375, 760, "screen", "light"),
+    "dark": (1280, 800, "screen", "dark"),
+    "print": (703, 1000, "print", "dark"),
+}
+_TOO_WIDE = """[...document.querySelectorAll("body *:not(svg *)")]
+    .filter((one) => one.getBoundingClientRect().right > document.documentElement.clientWidth + 1).length"""
 
 
 class Tab:
@@ -65,3 +75,30 @@ def chromium(profile):
             yield Tab(process)
         finally:
             process.terminate()
+
+
+def show(tab, page, screen):
+    """Open the page as that screen would; give the number of its elements that pass the right edge."""
+    width, height, media, scheme = SCREENS[screen]
+    tab.call(
+        "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False
+    )
+    tab.call("Emulation.setScrollbarsHidden", hidden=True)
+    tab.call(
+        "Emulation.setEmulatedMedia",
+        media=media,
+        features=[{"name": "prefers-color-scheme", "value": scheme}],
+    )
+    tab.open(page)
+    return tab.evaluate(_TOO_WIDE)
+
+
+def photograph(tab, path, whole=True):
+    """The open page, or its first screen; a name that ends with .pdf prints it."""
+    if path.suffix == ".pdf":
+        made = tab.call("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)
+    else:
+        size = tab.call("Page.getLayoutMetrics")["cssContentSize"]
+        extent = {"clip": size | {"scale": 1}, "captureBeyondViewport": True} if whole else {}
+        made = tab.call("Page.captureScreenshot", **extent)
+    path.write_bytes(base64.b64decode(made["data"]))

@@ -3,10 +3,13 @@
 import numpy as np
 from scipy import stats
 
+from rsmcli.detection.settings import Settings
 from rsmcli.imaging.geometry import radii, rings, to_pixel, to_polar
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.psf import aperture_flux, central_crop
+from rsmcli.subtraction.registry import SUBTRACTORS
 from rsmcli.subtraction.residuals import subtract_band
+from rsmcli.subtraction.subtractor import Task
 from rsmcli.subtraction.zones import annulus_pixels
 
 
@@ -107,3 +110,12 @@ def forward_model_against_injection(
             correlations.append(np.corrcoef(model.ravel(), truth.ravel())[0, 1])
             amplitudes.append((model**2).sum() / (model * truth).sum())
     return np.median(correlations), np.median(amplitudes)
+
+
+def zone_error(observation, technique, inner, frames=None):
+    band, angles_deg = observation.bands[0], observation.angles_deg
+    parameters = Settings.of([technique]).techniques[technique]
+    y, x, exact = zone_residuals(band, angles_deg, technique, parameters, inner, frames)
+    task = Task(band, angles_deg, parameters, rings(observation.shape, inner, inner + 5), 1)
+    ours = SUBTRACTORS[technique].solve(task).cube[:, y, x][slice(None) if frames is None else frames]
+    return np.linalg.norm(ours - exact) / np.linalg.norm(exact)
