@@ -58,6 +58,8 @@ SETS = {
         [],
     ),
 }
+# In AU Mic's plain residual images this source is 3.5 by 6 px wide, and the one at 5.66″ is 2 by 2.5.
+RESOLVED = (3430, 162), (3390, 162)
 
 
 def packed(name):

@@ -213,8 +213,9 @@ def test_a_fit_beside_a_blank_does_not_run_away():
     (y, x), toward = np.indices((81, 81)) - 40, np.radians(70 - field.angles_deg.mean())
     blank = np.tile(y * np.cos(toward) - x * np.sin(toward) > 27, (32, 1, 1))
     field = replace(field, bands=tuple(replace(b, cube=b.cube * ~blank, blank=blank) for b in field.bands))
-    (source,) = Analysis.of(field, range(9, 40), ()).parts()
-    assert abs(source.radius_px - 29) < 2 and np.abs(source.contrasts).max() < 3e-5
+    sources = Analysis.of(field, range(9, 40), ()).parts()
+    assert sources[0].within(0).distance_px(Source(29, 70, 0)) < 2
+    assert np.abs([one.contrasts for one in sources]).max() < 3e-5
 
 
 def test_a_fit_that_ends_just_inside_the_first_ring_has_errors():

@@ -22,8 +22,9 @@ from rsmcli.imaging.injection import Planet, inject
 from rsmcli.imaging.peaks import best_near
 from rsmcli.imaging.simulation import Scene, simulate
 from rsmcli.io.observations import write_observation
+from rsmcli.references.attaching import Borrowed, with_references
 from rsmcli.workflows.maps import detect, prepare
-from scenes.drawn import blanked
+from scenes.drawn import blanked, resampled
 
 PARTS = ["apca", "tcov", "paco"]  # `deep`, with a short chain
 
@@ -252,3 +253,29 @@ def test_a_track_beside_a_wide_blank_has_true_noise_and_contrast():
     snrs, beside = np.where(abs(radii((61, 61)) - 20) < 6, snrs, np.nan), np.arange(61) < 33
     assert np.nanstd(snrs[..., beside]) / np.nanstd(snrs[..., ~beside]) < 1.25
     assert 0.8 < np.mean(shares) < 1.2
+
+
+def test_a_blank_margin_leaves_the_errors_as_they_are():
+    """Some annuli then hold a pixel or none, and know nothing of the noise."""
+    field = simulate(Scene(0, 24, 61, ("H2",), 70))
+    (band,) = field.bands
+    wide = replace(field, bands=(replace(band, cube=np.pad(band.cube, [(0, 0), (70, 70), (70, 70)])),))
+    plain, padded = (
+        make_images(one, inner=9, threads=1).error
+        for one in (field, blanked(wide, np.pad(np.zeros((61, 61), bool), 70, constant_values=True)))
+    )
+    outer = abs(radii((61, 61)) - 26) < 2
+    assert np.median(padded[70:-70, 70:-70][outer] / plain[outer]) == pytest.approx(1, abs=0.15)
+
+
+def test_speckles_that_the_edge_cuts_stand_little_higher_than_others():
+    """With one frame and references, as no rotation then averages the edge away."""
+    squares = []
+    for optics in range(8):
+        scenes = (Scene(10 * optics + n, 1, 57, ("H2",), optics=optics) for n in range(7))
+        target, *stars = (resampled(simulate(scene), 2) for scene in scenes)
+        cube = np.concatenate([star.bands[0].cube for star in stars])
+        field = with_references(replace(target, angles_deg=np.zeros(1)), [Borrowed(cube, tuple("abcdef"))])
+        squares.append(make_images(field, threads=1).snr ** 2)
+    at_edge = np.abs(np.indices((113, 113)) - 56).max(axis=0) >= 54
+    assert np.nanmean(np.array(squares)[:, at_edge]) < 1.6

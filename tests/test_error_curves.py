@@ -49,7 +49,10 @@ def test_in_gaussian_noise_the_limits_are_those_of_the_textbook():
 
 @pytest.mark.parametrize("techniques", [["tcov"], ["apca", "fmklip", "tcov", "paco"]])
 def test_a_test_planet_stands_as_high_as_in_the_whole_pipeline(small, techniques):
-    settings, planet = Settings.of(techniques), Source(14, 70, 4e-5)
+    settings, planet = (
+        Settings.of(techniques),
+        Source(14, 70, 2.5e-5),
+    )  # near the threshold, where they are used
     probe = Probe.of(prepare(small, settings), ["-".join(techniques)], ())
     (ours,) = probe.images([[planet]]).values()
     (whole,) = detect(inject(small, [Planet(14 * 12.25, 70, (planet.contrast,))]), settings, probe.combos)

@@ -5,7 +5,7 @@ import warnings
 import rsmcli
 from rsmcli.imaging.injection import Source
 from scenes.drawn import is_clean
-from scenes.real import DATA, SETS, packed
+from scenes.real import DATA, RESOLVED, SETS, packed
 from validation._runner import verdict
 
 
@@ -28,7 +28,10 @@ def checked(name, preset):
             print(
                 f"       {row['sep_mas']:.0f} mas, {row['pa_deg']:.1f}°, S/N {row['snr']:.1f}", row["flags"]
             )
-    missed = sum(not any(is_at(row, place) for row in clean) for place in known)
+    extended = [row for row in result.candidates if "extended" in str(row["flags"])]
+    missed = sum(
+        not any(is_at(row, place) for row in (extended if place in RESOLVED else clean)) for place in known
+    )
     others = sum(not any(is_at(row, place) for place in known + allowed) for row in clean)
     return verdict(f"{name}, {preset}: {missed} missed, {others} other clean ones", missed + others, high=0)
 

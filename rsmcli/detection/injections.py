@@ -12,7 +12,7 @@ from rsmcli.detection.noise_level import sigma_profile
 from rsmcli.detection.prepared import Prepared, Sky
 from rsmcli.detection.settings import Settings
 from rsmcli.evidence.spectra import FLAT
-from rsmcli.imaging.geometry import radii, rings, to_pixel
+from rsmcli.imaging.geometry import radii, rings, shared_rings, to_pixel
 from rsmcli.imaging.injection import Source, Spectral
 from rsmcli.imaging.observation import Observation
 from rsmcli.imaging.peaks import disc
@@ -109,21 +109,20 @@ class Probe:
             own, sky = np.zeros(shape, bool), self.skies[band]
             for planet in planets:
                 own[disc(shape, *planet.pixel(shape), _MODELLED_FWHM * sky.chained.parts.fwhm_px)] = True
-            parts = prepared.with_planets(
-                band, planets, settings, range(min(self.rings), max(self.rings) + 1), own
-            )
-            residuals = [self._completed(one, sky.models[one.technique], own) for one in parts.residuals]
+            only = shared_rings(sky.rings, range(min(self.rings), max(self.rings) + 1))
+            parts = prepared.with_planets(band, planets, settings, only, own)
+            residuals = [self._completed(one, sky, own) for one in parts.residuals]
             parts = replace(parts, residuals=residuals, strengths=prepared.strengths)
             made = Chained.of(parts, self.combos, self.settings, prepared.threads, self.rings)
             return replace(made, empty=sky.chained.chains)
 
         return scores_of(spread(chained, range(len(self.skies)), prepared.threads), self.settings)
 
-    def _completed(self, part: Residuals, models: np.ndarray | None, near: np.ndarray) -> Residuals:
+    def _completed(self, part: Residuals, sky: Sky, near: np.ndarray) -> Residuals:
         """With the sky's forward models, but for those that were made anew."""
-        if models is None:
+        if (models := sky.models[part.technique]) is None:
             return part
-        targets = rings(part.pixels.shape, self.settings.inner, part.rings.stop)
+        targets = rings(part.pixels.shape, sky.rings.start, part.rings.stop)
         models = models[own := targets.rows(part.rings.start, part.rings.stop)]
         if part.models is not None:
             models = models.copy()

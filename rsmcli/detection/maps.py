@@ -9,7 +9,7 @@ import numpy as np
 from rsmcli.detection.chain_maps import chain_spans, score_images
 from rsmcli.detection.combinations import MapKey, members
 from rsmcli.detection.origin import Origin
-from rsmcli.detection.parts import CHAIN, Parts
+from rsmcli.detection.parts import CHAIN, Parts, weighted_rings
 from rsmcli.detection.scores import chain_snr, from_scores, to_scores
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError
@@ -92,7 +92,8 @@ class Chained:
         keys, chains = [MapKey(parts.band, combo) for combo in combos], dict[str, np.ndarray]()
         if parts.is_joint:
             return cls(parts, keys, chains)
-        for beside_detectors, least_seen in ((False, 0.5), (True, _WELL_SEEN)):
+        weighted = weighted_rings(parts.strengths, settings, parts.shape)
+        for beside_detectors, scored, least_seen in ((False, only, 0.5), (True, weighted, _WELL_SEEN)):
             if own := [
                 key.combo for key in keys if key.subtractors and bool(key.detectors) == beside_detectors
             ]:
@@ -100,7 +101,7 @@ class Chained:
                     raise InputError(
                         f"forward models stop at ring {settings.fm_outer}, so these maps end there"
                     )
-                chains |= score_images(parts.residuals, own, settings, threads, only, least_seen)
+                chains |= score_images(parts.residuals, own, settings, threads, scored, least_seen)
         return cls(replace(parts, residuals=()), keys, chains)
 
     def snrs(self, key: MapKey, settings: Settings) -> dict[str, np.ndarray]:

@@ -35,6 +35,14 @@ class Parts:
         return len(bands_of(self.band)) > 1
 
 
+def weighted_rings(strengths: Mapping[str, np.ndarray], settings: Settings, shape: Shape) -> range:
+    """Those that the chain is run on beside a detector: from the first where it has a weight, or its last."""
+    mapped = settings.rings(shape)
+    last = max((settings.rings(shape, name)[-1] for name in settings.subtractors), default=mapped.start)
+    first = np.append(strengths.get(CHAIN, 1), 1).nonzero()[0][0]
+    return range(int(np.clip(first, mapped.start, last)), mapped.stop)
+
+
 def subtracted(
     band: Band,
     angles_deg: np.ndarray,

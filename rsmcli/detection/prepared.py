@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsmcli.detection.combinations import members
+from rsmcli.detection.combinations import MapKey, members
 from rsmcli.detection.feasibility import check_feasible
 from rsmcli.detection.maps import Chained, ScoreMap, maps_of
 from rsmcli.detection.origin import Located, Origin, Region, Removed
-from rsmcli.detection.parts import Parts, subtracted
+from rsmcli.detection.parts import Parts, subtracted, weighted_rings
 from rsmcli.detection.settings import Settings
 from rsmcli.detection.strengths import measure_strengths
 from rsmcli.evidence.nulls import Null, stretch_of, swapped
@@ -40,6 +40,7 @@ class Sky(NamedTuple):
     """What injections need of one band's own maps."""
 
     chained: Chained
+    rings: range  # that the subtractors were run on
     models: Mapping[str, np.ndarray | None]  # the forward models, by technique
 
 
@@ -141,12 +142,12 @@ class Prepared:
             return self.known_strengths
         combo = "-".join(self.settings.techniques)
 
-        def with_planets(band: int, planets: Sequence[Source]) -> Chained:
+        def with_planets(band: int, planets: Sequence[Source], only: range) -> Chained:
             spectral = [
                 Spectral(one.radius_px, one.pa_deg, np.full(n_channels, one.contrast)) for one in planets
             ]
             return Chained.of(
-                self.with_planets(band, spectral, self.settings), [combo], self.settings, self.threads
+                self.with_planets(band, spectral, self.settings, only), [combo], self.settings, self.threads
             )
 
         n_channels = len(self.analysis.views.observation.bands)
@@ -207,9 +208,16 @@ class Prepared:
         return {name: analysis.framed(one) for name, one in calibrated.significances(scan).items()}
 
     def parts(
-        self, band: int, nulls: Sequence[Null | None], techniques: Sequence[str] = ()
+        self,
+        band: int,
+        nulls: Sequence[Null | None],
+        techniques: Sequence[str] = (),
+        only: range | None = None,
     ) -> Iterator[Parts]:
-        """One band's parts for each null, where None is the sky. No null keeps a source that was found."""
+        """One band's parts for each null, where None is the sky. No null keeps a source that was found.
+
+        The subtractors may be run on `only` some rings.
+        """
         if band == self.n_bands:
             yield from (self._parts(band, (), self._tcov(band, null)) for null in nulls)
             return
@@ -227,7 +235,7 @@ class Prepared:
             if "paco" in settings.techniques:
                 patched = self._paco(*(swap or (frames, angles_deg)), tracks[0])
             made = subtracted(
-                *(swap or (frames, angles_deg)), settings, self.threads, [*map(stretch_of, tracks)]
+                *(swap or (frames, angles_deg)), settings, self.threads, [*map(stretch_of, tracks)], only
             )
             for null, track, residuals in zip(alike, tracks, made, strict=True):
                 has_bright = not null and bool(self.origin.removed)
@@ -260,15 +268,18 @@ class Prepared:
 
     def _chained(self, combos: Sequence[str], nulls: Sequence[Null | None]) -> list[list[Chained]]:
         """By band and null."""
-        skies, *_ = self._skies, self.origin, self.strengths  # made now, and not by each thread
+        skies, strengths, _ = self._skies, self.strengths, self.origin  # made now, and not by each thread
+        has_lone_chain = not all(MapKey("", combo).detectors for combo in combos)
+        settings = self.settings.only(techniques := members("-".join(combos)))
+        only = weighted_rings({} if has_lone_chain else strengths, settings, self.observation.shape)
 
         def of_band(band: int) -> list[Chained]:
             made = []
-            for null, parts in zip(nulls, self.parts(band, nulls, members("-".join(combos))), strict=True):
+            for null, parts in zip(nulls, self.parts(band, nulls, techniques, only), strict=True):
                 made.append(Chained.of(parts, combos, self.settings, self.threads))
                 if not null:
                     skies[band, *combos] = Sky(
-                        made[-1], {one.technique: one.models for one in parts.residuals}
+                        made[-1], only, {one.technique: one.models for one in parts.residuals}
                     )
             return made
 

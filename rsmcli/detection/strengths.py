@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rsmcli.detection.maps import Chained
+from rsmcli.detection.parts import CHAIN, weighted_rings
 from rsmcli.detection.settings import Settings
 from rsmcli.evidence.spectra import FLAT
 from rsmcli.imaging.geometry import radii, star_pixel
@@ -23,7 +24,7 @@ _GOLDEN = np.pi * (3 - 5**0.5)
 
 
 def measure_strengths(
-    analysis: Analysis, settings: Settings, with_planets: Callable[[int, Sequence[Source]], Chained]
+    analysis: Analysis, settings: Settings, with_planets: Callable[[int, Sequence[Source], range], Chained]
 ) -> dict[str, np.ndarray]:
     """By detector or chain, and by ring: the S/N of planets over the first detector's.
 
@@ -34,6 +35,8 @@ def measure_strengths(
     if not views.bands or len(settings.detectors) + bool(settings.subtractors) < 2:
         return {}
     shape, ring = views.observation.shape, np.arange(min(views.rings.stop, settings.outer + 1))
+    is_outer = (ring >= _TCOV_ALONE_FWHM * fwhm_px) | ("tcov" not in settings.detectors)
+    weighted = weighted_rings({CHAIN: is_outer}, settings, shape)
     errors = [
         np.where(radii(shape) < len(ring), analysis.images(n)[FLAT].error, np.nan)
         for n in range(len(views.bands))
@@ -43,9 +46,8 @@ def measure_strengths(
         """(its planets' radii, their S/N by part)"""
         error, between, heights = errors[band := number % len(errors)], np.ones(shape, bool), {}
         y, x = _sunflower(error, _APART_FWHM * fwhm_px, number)
-        chained = with_planets(
-            band, [source_on(shape, *at, _SIGMAS * error[at]) for at in zip(y, x, strict=True)]
-        )
+        planets = [source_on(shape, *at, _SIGMAS * error[at]) for at in zip(y, x, strict=True)]
+        chained = with_planets(band, planets, weighted)
         for place in zip(y, x, strict=True):
             between[disc(shape, *place, _WINGS_FWHM * fwhm_px)] = False
         for name, snr in chained.snrs(chained.keys[0], settings).items():
@@ -65,11 +67,12 @@ def measure_strengths(
         return np.maximum(weights @ values[known] / weights.sum(axis=1), _WEAKEST)
 
     # Each part is set against the first on the planets that both see, so the noise that they share cancels.
-    (lead, first), is_outer = next(iter(heights.items())), ring >= _TCOV_ALONE_FWHM * fwhm_px
+    lead, first = next(iter(heights.items()))
     return {
-        name: profile(own, both) / profile(first, both) * (is_outer | (name == lead) | (lead != "tcov"))
-        for name, own in heights.items()
+        name: profile(own, both) / profile(first, both) * (is_outer | (name == lead))
         if (both := np.isfinite(own + first)).any()
+        else np.full(len(ring), float(name == lead))
+        for name, own in heights.items()
     }
 
 

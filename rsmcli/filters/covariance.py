@@ -45,7 +45,7 @@ def _photon_noise(variances: np.ndarray, n_samples: float) -> float:
 
 def _floor(variances: np.ndarray, least: float, n_samples: float) -> tuple[float, float]:
     """What is added to each mode's variance, and the share of a faint planet that the modes then leave."""
-    floor = least or np.inf
+    floor = least if least and n_samples else np.inf  # where nothing is known, nothing counts
     while (fitted := float(np.sum(variances / (variances + floor)))) > _MOST_FITTED * n_samples + 1e-3:
         floor *= 1.05 * fitted / (_MOST_FITTED * n_samples + 1e-3)
     return floor, 1 / (1 + fitted / (n_samples or 1))

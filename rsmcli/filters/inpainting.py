@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 from rsmcli.imaging.geometry import Shape
 
 _ORDER = 4  # of the Laplacian. On `rsm simulate`, higher ones only carry more photon noise outward.
-_REACH_FWHM = 3.0  # further from any data, a plane is zero
+_REACH_FWHM = 1.5  # further from any data, a plane is zero
 
 
 def inpaint(cube: np.ndarray, missing: np.ndarray, fwhm_px: float) -> None:

@@ -60,30 +60,27 @@ def scans_of(views: Views, without: Sequence[Spectral]) -> list[Scan]:
     return spread(scan, views.all, views.threads)
 
 
-def _least_sigmas(views: Views) -> np.ndarray:
-    """By ring: the S/N that a source needs."""
-    ring = np.arange(max(views.wide_shape))
-    off_fwhm = np.abs(ring - ring.clip(views.rings.start, views.rings[-1])) / views.fwhm_px
-    return (
-        np.where(ring < _INNER_FWHM * views.fwhm_px, _INNER_SIGMAS, _OUTER_SIGMAS)
-        + _SIGMAS_PER_FWHM * off_fwhm
-    )
+def _least_sigmas(views: Views, is_mapped: np.ndarray) -> np.ndarray:
+    """(y, x) of the wide sky: the S/N that a source needs."""
+    from scipy.ndimage import distance_transform_edt
+
+    is_inner = radii(views.wide_shape) < _INNER_FWHM * views.fwhm_px
+    off_fwhm = distance_transform_edt(~is_mapped) / views.fwhm_px
+    return np.where(is_inner, _INNER_SIGMAS, _OUTER_SIGMAS) + _SIGMAS_PER_FWHM * off_fwhm
 
 
-def _suspects(views: Views, scans: Sequence[Scan], closed: np.ndarray) -> list[_Suspect]:
+def _suspects(views: Views, scans: Sequence[Scan], least: np.ndarray, closed: np.ndarray) -> list[_Suspect]:
     """The peaks that are worth a fit, highest first, outside the `closed` pixels of the wide sky."""
     shape, fwhm_px = views.wide_shape, views.fwhm_px
     snrs = np.nan_to_num([scan.best_snr(view.asked) for view, scan in zip(views.all, scans, strict=True)])
-    heights, least = snrs * [on_pixels(scan.noise[FLAT].scale, shape) for scan in scans], _least_sigmas(views)
+    heights = snrs * [on_pixels(scan.noise[FLAT].scale, shape) for scan in scans]
     snr, best = np.where(closed, 0, snrs.max(axis=0)), snrs.argmax(axis=0)
     height = np.where(closed, 0, np.take_along_axis(heights, best[None], 0)[0])
     # Near the star, a source may swell the noise so much that only the model's own error shows it.
     inner = height * np.interp(radii(shape) / fwhm_px, (0, _INNER_FWHM), (_OVERSTATED, 1), right=0)
     top = np.unravel_index(inner.argmax(), shape)
     snr[top] = max(snr[top], inner[top])
-    is_shown = np.any([scan.is_mapped for scan in scans], axis=0)
-    is_blank = np.isin(radii(shape).astype(int), views.rings) & ~is_shown
-    margin = snr / (on_pixels(least, shape) + _SIGMAS_PER_FWHM * is_blank)
+    margin = snr / least
     peaks = local_peaks(margin, margin > max(_LOWER * margin.max(), 1), _APART_FWHM * fwhm_px)
     dark = np.zeros(len(views.observation.bands))
     return [_Suspect(Spectral(*to_polar(shape, y, x), dark), best[y, x], height[y, x]) for y, x in peaks]
@@ -132,21 +129,24 @@ def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
 
     A source stays if its peak, and its fit too, stand out of the noise that is left once all are taken out.
     """
-    found, tried, least = list[_Suspect](), list[Spectral](), _least_sigmas(views)
-    scans, is_changed = scans_of(views, []), False
+    found, tried, scans, is_changed = list[_Suspect](), list[Spectral](), scans_of(views, []), False
+    least = _least_sigmas(views, is_mapped := np.any([scan.is_mapped for scan in scans], axis=0))
 
     def margin(one: _Suspect, fit: Fit) -> float:
-        """Above 1, it stays. Off the rings a new fit can run away, as the frames hardly show its source."""
-        ring = int(fit.source.radius_px)
-        scale, needed = (own.take(ring, mode="clip") for own in (scans[one.view].noise[FLAT].scale, least))
+        """Above 1, it stays. Off the map a new fit can run away, as the frames hardly show its source."""
+        y, x = np.rint(fit.source.pixel(least.shape)).clip(0, np.subtract(least.shape, 1)).astype(int)
+        scale, needed = (
+            scans[one.view].noise[FLAT].scale.take(int(fit.source.radius_px), mode="clip"),
+            least[y, x],
+        )
         fitted = fit.snr / (max(needed, _TWIN_SIGMAS) if _has_twin(views, fit.source, sources) else needed)
-        is_sure = fit.is_settled or ring in views.rings or one in found
+        is_sure = fit.is_settled or is_mapped[y, x] or one in found
         return float(np.nan_to_num(min(one.height / needed, fitted) / scale)) if is_sure else 0.0
 
     for _ in range(_MAX_ROUNDS):
         known = [one.source for one in found]
         # Once a source has gone, its neighbours are refitted before any peak is believed.
-        new = [] if is_changed else _suspects(views, scans, _closed(views, found, tried))
+        new = [] if is_changed else _suspects(views, scans, least, _closed(views, found, tried))
         new = _in_blank_cores(views, new, known + tried)
         if new and len(found) == MAX_SOURCES:
             warn(f"more than {MAX_SOURCES} sources stand out; the rest stay in the noise, and seem too faint")

@@ -53,7 +53,8 @@ def subtract_band(
     margin = patch_reach(parameters.crop) + TAPS // 2
     pixels = rings(shape, mapped.start - margin, mapped.stop + margin)
     filled, seen = bridged(band)
-    task = Task(filled, angles_deg, parameters, pixels, threads)
+    # The corners of the derotation's kernel reach further still.
+    task = Task(filled, angles_deg, parameters, rings(shape, pixels.inner - 2, pixels.stop), threads)
     with concerning(technique):
         solution = method.solve(task)
     psf = unit_psf(band.psf, band.fwhm_px)
