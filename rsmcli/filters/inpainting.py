@@ -11,26 +11,32 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import splu
 
+from rsmcli.filters.frequency_bands import Box
+from rsmcli.filters.planes import Planes
 from rsmcli.imaging.geometry import Shape
 
-_ORDER = 4  # of the Laplacian. On `rsm simulate`, higher ones only carry more photon noise outward.
+# The power of the Laplacian, tuned on `rsm simulate`. A higher one follows speckles better, but carries more
+# photon noise outward, and that is most of what channels together leave.
+_ORDER, _CHANNELS_ORDER = 4, 2
 _REACH_FWHM = 1.5  # further from any data, a plane is zero
 
 
-def inpaint(cube: np.ndarray, missing: np.ndarray, fwhm_px: float) -> None:
-    """In place, for (plane, y, x) images that wrap round, and are zero where a (y, x) mask is true."""
+def inpaint(cube: np.ndarray, planes: Planes, box: Box) -> None:
+    """In place, for (image, y, x) in this box of the planes. It wraps round, and is zero in wide blanks."""
+    grid, missing = planes.grid, planes.missing[box]
     if missing.any() and not missing.all():
-        _inpainter(missing.tobytes(), missing.shape, fwhm_px)(cube.reshape(len(cube), -1))
+        order = _ORDER if len(grid.zooms) == 1 else _CHANNELS_ORDER
+        _inpainter(missing.tobytes(), missing.shape, grid.fwhm_px, order)(cube.reshape(len(cube), -1))
 
 
 @lru_cache(maxsize=16)
-def _inpainter(mask: bytes, shape: Shape, fwhm_px: float) -> Callable[[np.ndarray], None]:
-    missing, stencil = np.frombuffer(mask, bool).reshape(shape), np.pad([[1.0]], _ORDER)
+def _inpainter(mask: bytes, shape: Shape, fwhm_px: float, order: int) -> Callable[[np.ndarray], None]:
+    missing, stencil = np.frombuffer(mask, bool).reshape(shape), np.pad([[1.0]], order)
     filled = np.flatnonzero(missing & (ndimage.distance_transform_edt(missing) <= _REACH_FWHM * fwhm_px))
-    for _ in range(_ORDER):
+    for _ in range(order):
         stencil = -ndimage.laplace(stencil, mode="constant")
     taps, centres = np.nonzero(stencil), np.unravel_index(filled, shape)
-    near = [at[:, None] + tap - _ORDER for at, tap in zip(centres, taps, strict=True)]
+    near = [at[:, None] + tap - order for at, tap in zip(centres, taps, strict=True)]
     rows, columns = (
         np.arange(len(filled)).repeat(len(taps[0])),
         np.ravel_multi_index(near, shape, "wrap").ravel(),

@@ -1,4 +1,4 @@
-"""The planes' local noise, by which they are levelled. A blank pixel has no weight."""
+"""The planes' local noise, by which they are levelled. A wide blank has no weight."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from rsmcli.imaging.blurring import blurred
 _ENOUGH_OWN = 8  # with fewer planes of its own, the references' noise stands for the target's
 _BLOCK_PIXELS = 2**18
 _ENOUGH_PLANES = 64  # with fewer, the noise is measured over a wider area
+_HOLE_FWHM = 2.0  # across
 _APART = 1.04  # in wavelength: a channel whose speckles are still much the same
 
 
@@ -16,7 +17,7 @@ def inverse_noise_of(planes: Planes) -> np.ndarray:
 
     All channels share it, or their speckles would no longer match.
     """
-    from scipy.ndimage import gaussian_filter
+    from scipy.ndimage import binary_fill_holes, binary_opening, gaussian_filter
 
     fwhm_px, usable, variance = planes.grid.fwhm_px, planes.usable.astype(np.float32), 0.0
     values, n_own = _unshared(planes), len(planes.grid.angles_deg)
@@ -31,7 +32,10 @@ def inverse_noise_of(planes: Planes) -> np.ndarray:
     variance = gaussian_filter(variance, width) / np.maximum(covered, 1e-6)
     if not (noisy := variance[planes.usable & (variance > 0)]).size:
         return 0 * usable
-    return (usable / np.sqrt(variance + 1e-3 * np.median(noisy))).astype(np.float32)
+    # A small hole is interpolated, and counts: without its core, a source would answer with its dark ring.
+    is_wide = binary_opening(~planes.usable, np.ones((2 * round(_HOLE_FWHM * fwhm_px / 2) + 1,) * 2))
+    counts = binary_fill_holes(planes.usable) & ~is_wide
+    return (counts / np.sqrt(variance + 1e-3 * np.median(noisy))).astype(np.float32)
 
 
 def _unshared(planes: Planes) -> np.ndarray:

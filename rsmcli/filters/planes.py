@@ -25,6 +25,7 @@ _GRID_FWHM_PX = 2.8  # enough to hold all the light's frequencies
 _ENOUGH_PLANES = 64  # an annulus cannot pin down the covariances of many more
 _SMEAR_FWHM = 0.3  # how far a source may move within the frames that are averaged
 _ENDING_TOGETHER = 1.1  # in wavelength
+_WHOLE = 0.9  # of a pixel of the grid must have been measured, or it is blank
 _FULL_RING = 0.75  # the channels' field ends where less than this share of the best ring's pixels hold data
 
 
@@ -144,12 +145,13 @@ class Grid:
         n_own, n_channels, (rows, columns) = len(self.runs), len(self.bands), self.framed
         n_planes = n_own + len(self.bands[0].reference_cube)
         values, usable = np.zeros((n_planes, n_channels, *self.shape), np.float32), np.zeros(self.shape, bool)
-        usable[rows, columns], seen = self.covers.max(axis=0)[rows, columns] > 0, None
+        fullest, seen = self.covers.max(axis=0)[rows, columns], None
+        usable[rows, columns] = fullest > 0
         for channel, (zoom, cover) in enumerate(zip(self.zooms, self.covers[:, rows, columns], strict=True)):
             own, whole, gaps = self._frames(channel, added)
             np.multiply(shrunk(own, zoom, self.halves), cover, out=values[:, channel, rows, columns])
-            if not whole.all():
-                usable[rows, columns] &= (shrunk(whole, zoom, self.halves) > 0.5) | (cover < 1)
+            if not whole.all():  # a channel that is fading out has no say
+                usable[rows, columns] &= (shrunk(whole, zoom, self.halves) > _WHOLE) | (cover < fullest)
             if gaps is not None:
                 seen = np.ones((n_channels, n_own, *self.shape), np.float32) if seen is None else seen
                 seen[channel, :, rows, columns] -= shrunk(gaps, zoom, self.halves).clip(0, 1)

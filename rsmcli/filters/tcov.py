@@ -106,9 +106,9 @@ class Filtered(Matched):
         """
         images, box = self._images(places)
         images = np.tensordot(mixing.astype(np.float32), images, 1)
-        if (missing := self.planes.missing[box]).any():  # the filter meets a source as it is continued
+        if self.planes.missing[box].any():  # the filter meets a source as it is continued
             images = np.concatenate([images, images])
-            inpaint(images[len(mixing) :].reshape(-1, *missing.shape), missing, self.planes.grid.fwhm_px)
+            inpaint(images[len(mixing) :].reshape(-1, *images.shape[3:]), self.planes, box)
         total = np.zeros(2 * (len(images), images.shape[2]))
         for band in split(self.planes, images.reshape(-1, *images.shape[3:]), box, 1):
             flat = band.images.reshape(*images.shape[:3], -1)
@@ -156,7 +156,7 @@ def _filter(
     """
     grid, (_, n_channels, height, width) = planes.grid, levelled.shape
     flat, n_own = levelled.reshape(-1, height, width), len(grid.angles_deg)
-    inpaint(flat, planes.missing[box], grid.fwhm_px)
+    inpaint(flat, planes, box)
     spectra = np.zeros((n_own * n_channels, height, width // 2 + 1), np.complex64)
     for band in split(planes, flat, box, threads):
         mix_planes(band.images, band.annuli, partial(covariance, band), threads)

@@ -69,21 +69,45 @@ def _least_sigmas(views: Views, is_mapped: np.ndarray) -> np.ndarray:
     return np.where(is_inner, _INNER_SIGMAS, _OUTER_SIGMAS) + _SIGMAS_PER_FWHM * off_fwhm
 
 
-def _suspects(views: Views, scans: Sequence[Scan], least: np.ndarray, closed: np.ndarray) -> list[_Suspect]:
-    """The peaks that are worth a fit, highest first, outside the `closed` pixels of the wide sky."""
+def _suspects(
+    views: Views, scans: Sequence[Scan], least: np.ndarray, closed: np.ndarray, may_hide: bool
+) -> list[list[_Suspect]]:
+    """The peaks that are worth a fit, highest first, outside the `closed` pixels of the wide sky.
+
+    Each comes with any rival: a higher one nearby, which is further off the map.
+    """
     shape, fwhm_px = views.wide_shape, views.fwhm_px
     snrs = np.nan_to_num([scan.best_snr(view.asked) for view, scan in zip(views.all, scans, strict=True)])
+    if views.channels and views.bands:  # where the channels do not overlap, each band knows better
+        snrs[-1] *= scans[-1].is_mapped
     heights = snrs * [on_pixels(scan.noise[FLAT].scale, shape) for scan in scans]
     snr, best = np.where(closed, 0, snrs.max(axis=0)), snrs.argmax(axis=0)
     height = np.where(closed, 0, np.take_along_axis(heights, best[None], 0)[0])
-    # Near the star, a source may swell the noise so much that only the model's own error shows it.
+    # Near the star, a source may swell the noise so much that only the model's own error shows it. None
+    # `may_hide` so once a higher peak there has proved to be noise.
     inner = height * np.interp(radii(shape) / fwhm_px, (0, _INNER_FWHM), (_OVERSTATED, 1), right=0)
     top = np.unravel_index(inner.argmax(), shape)
-    snr[top] = max(snr[top], inner[top])
+    snr[top] = max(snr[top], inner[top] * may_hide)
     margin = snr / least
     peaks = local_peaks(margin, margin > max(_LOWER * margin.max(), 1), _APART_FWHM * fwhm_px)
-    dark = np.zeros(len(views.observation.bands))
-    return [_Suspect(Spectral(*to_polar(shape, y, x), dark), best[y, x], height[y, x]) for y, x in peaks]
+    dark, suspects = np.zeros(len(views.observation.bands)), []
+    for peak in peaks:
+        near = disc(shape, *peak, _APART_FWHM * fwhm_px)
+        highest = np.transpose(near)[np.argmax(snr[near] * (margin[near] > 1))]
+        places = dict.fromkeys([tuple(peak), tuple(highest)])
+        suspects.append(
+            [_Suspect(Spectral(*to_polar(shape, *at), dark), best[at], height[at]) for at in places]
+        )
+    return suspects
+
+
+def _likeliest(views: Views, rivals: Sequence[_Suspect], known: Sequence[Spectral]) -> _Suspect:
+    """A source off the map has a ring on it, and the other way round. So each is fitted alone."""
+    if len(rivals) == 1:
+        return rivals[0]
+    fits = [fit_sources(views, [one.source], known, resolved=_ROUGHLY_RESOLVED)[0] for one in rivals]
+    best = int(np.argmax([fit.snr * fit.is_settled for fit in fits]))
+    return replace(rivals[best], source=fits[best].source) if fits[best].is_settled else rivals[0]
 
 
 def _closed(views: Views, found: Sequence[_Suspect], tried: Sequence[Spectral]) -> np.ndarray:
@@ -135,19 +159,18 @@ def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
     def margin(one: _Suspect, fit: Fit) -> float:
         """Above 1, it stays. Off the map a new fit can run away, as the frames hardly show its source."""
         y, x = np.rint(fit.source.pixel(least.shape)).clip(0, np.subtract(least.shape, 1)).astype(int)
-        scale, needed = (
-            scans[one.view].noise[FLAT].scale.take(int(fit.source.radius_px), mode="clip"),
-            least[y, x],
-        )
+        scale = scans[one.view].noise[FLAT].scale.take(int(fit.source.radius_px), mode="clip")
+        needed = float(least[y, x])
         fitted = fit.snr / (max(needed, _TWIN_SIGMAS) if _has_twin(views, fit.source, sources) else needed)
         is_sure = fit.is_settled or is_mapped[y, x] or one in found
         return float(np.nan_to_num(min(one.height / needed, fitted) / scale)) if is_sure else 0.0
 
     for _ in range(_MAX_ROUNDS):
         known = [one.source for one in found]
+        may_hide = all(one.radius_px > _INNER_FWHM * views.fwhm_px for one in tried)
         # Once a source has gone, its neighbours are refitted before any peak is believed.
-        new = [] if is_changed else _suspects(views, scans, least, _closed(views, found, tried))
-        new = _in_blank_cores(views, new, known + tried)
+        rivals = [] if is_changed else _suspects(views, scans, least, _closed(views, found, tried), may_hide)
+        new = _in_blank_cores(views, [_likeliest(views, one, known) for one in rivals], known + tried)
         if new and len(found) == MAX_SOURCES:
             warn(f"more than {MAX_SOURCES} sources stand out; the rest stay in the noise, and seem too faint")
         if not (new := new[: MAX_SOURCES - len(found)]) and not is_changed:

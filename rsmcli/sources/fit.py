@@ -196,7 +196,8 @@ class _Descent:
             self.information = system.information(filters)
         curvature = system.curvature(self.information)
         step = newton = inverse_of(curvature) @ system.readings(filters, system.places)
-        self.size = size = np.sqrt(abs(newton @ curvature @ newton))
+        size = np.sqrt(abs(newton @ curvature @ newton))
+        is_stalled, self.size = self.size <= size < _SAME_SIGMAS, size  # by rounding, beside a bright source
         if self.history:
             moves, changes = np.transpose(np.array([system.values, newton]) - self.history, (1, 2, 0))
             mix = inverse_of(changes.T @ curvature @ changes) @ changes.T @ curvature @ newton
@@ -207,7 +208,7 @@ class _Descent:
             self.history = [*self.history, (system.values, newton)][-_REMEMBERED:]
         light = np.pad([one.contrasts for one in system.sources], ((0, 0), (0, 2))).ravel()
         sigmas, self.n_steps = np.sqrt(abs(light @ curvature @ light)), self.n_steps + 1
-        self.is_settled = size < max(_SETTLED_SIGMAS, settled_share * sigmas)
+        self.is_settled = is_stalled or size < max(_SETTLED_SIGMAS, settled_share * sigmas)
         self.is_settled |= self.n_steps >= _FAINT_STEPS and sigmas < _FAINT_SIGMAS
         self.system = system.stepped(step)
 
