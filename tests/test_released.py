@@ -47,6 +47,7 @@ def header(path):
         return next(csv.reader(file))
 
 
+@pytest.mark.slow
 def test_the_shell_script_passes_and_its_tables_keep_their_columns(tmp_path):
     done = run(tmp_path, "bash", RELEASED / "script.sh")
     assert done.returncode == 0, done.stderr

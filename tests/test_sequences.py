@@ -45,6 +45,7 @@ def test_the_planet_is_found_and_measured(rsm, kind):
     )
 
 
+@pytest.mark.slow
 def test_kappa_and_b(rsm, kappa_and):
     write_observation(Path("obs.h5"), kappa_and)
     assert "not calibrated" in rsm("run", "obs.h5", "-o", "out", "--no-contrast").err

@@ -49,12 +49,13 @@ class Filtered(Matched):
     @cached_property
     def gain(self) -> np.ndarray:
         """(y, x): the inverse noise, over the PSF's square."""
+        from scipy.ndimage import grey_dilation
         from scipy.signal import fftconvolve
 
-        square = _psf(self.planes.grid).astype(float) ** 2
-        squares = fftconvolve(
-            self.inverse_noise.astype(float) ** 2, square[::-1, ::-1] / square.sum(), "same"
-        )
+        square, weight = _psf(self.planes.grid).astype(float) ** 2, self.inverse_noise.astype(float) ** 2
+        # The pixels beside the data are predicted so well that they count by half.
+        weight += (self.planes.missing & (weight == 0)) * grey_dilation(weight, 3) / 2
+        squares = fftconvolve(weight, square[::-1, ::-1] / square.sum(), "same")
         return np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, 0), dtype=np.float32)
 
     @cached_property

@@ -92,7 +92,7 @@ def _suspects(
     peaks = local_peaks(margin, margin > max(_LOWER * margin.max(), 1), _APART_FWHM * fwhm_px)
     dark, suspects = np.zeros(len(views.observation.bands)), []
     for peak in peaks:
-        near = disc(shape, *peak, _APART_FWHM * fwhm_px)
+        near = disc(shape, peak[0], peak[1], _APART_FWHM * fwhm_px)
         highest = np.transpose(near)[np.argmax(snr[near] * (margin[near] > 1))]
         places = dict.fromkeys([tuple(peak), tuple(highest)])
         suspects.append(
