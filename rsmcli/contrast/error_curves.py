@@ -16,13 +16,12 @@ from rsmcli.detection.prepared import Prepared
 from rsmcli.detection.scores import from_scores
 from rsmcli.evidence.calibration import Calibrated
 from rsmcli.evidence.likelihood_ratio import errors_of
-from rsmcli.evidence.ring_noise import on_pixels
+from rsmcli.evidence.ring_noise import CLIP_SIGMAS, on_pixels
 from rsmcli.filters.evidence import Evidence
 from rsmcli.imaging.geometry import to_pixel
 from rsmcli.imaging.peaks import disc
 from rsmcli.thresholds.curve import ThresholdCurve
 
-_WIDTH_FWHM = 1.0  # of a planet's peak in an S/N image; measured, it is 0.6 to 1.3
 _CLEAR_FWHM = 2.0  # places this near a source, or a false candidate, say nothing of the limit
 
 
@@ -91,8 +90,17 @@ def least_contrasts(
     columns = np.rint(x[:, None] + dx).clip(0, missing.shape[1] - 1).astype(int)
     distance = np.hypot(rows - y[:, None], columns - x[:, None]) / fwhm_px
     error = evidence.error[np.rint(y).astype(int), np.rint(x).astype(int)]
-    sigmas = missing[rows, columns] * 16 ** ((distance / _WIDTH_FWHM) ** 2)
+    sigmas = missing[rows, columns] / _likeness(evidence.snr, rows, columns) ** (distance * fwhm_px) ** 2
     return error * np.fmin.reduce(np.where(distance <= max(0.5, 1 / fwhm_px), sigmas, np.nan), axis=1)
+
+
+def _likeness(snr: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> float:
+    """The correlation of neighbouring pixels about these. A planet's peak falls off as that of the noise."""
+    noise = np.where(np.abs(snr) < CLIP_SIGMAS, snr, np.nan)
+    own = noise[rows, columns]
+    pairs = np.array([[own, np.roll(noise, 1, axis)[rows, columns]] for axis in (0, 1)]).swapaxes(0, 1)
+    first, second = pairs[:, np.isfinite(pairs).all(axis=0)]
+    return float(np.clip(2 * first @ second / (first @ first + second @ second + 1e-9), 0.1, 1))
 
 
 def _quantile(values: np.ndarray, blur: float, level: float) -> float:

@@ -17,12 +17,14 @@ from rsmcli.filters.matched import Matched
 from rsmcli.imaging.injection import Spectral
 from rsmcli.parallel import spread
 
-_RUNS, _FEWER_RUNS, _MANY_PIXELS = 6, 3, 3e7
-_INNER_FWHM = 7  # most runs end so far past the first ring, as the throughput changes little further out
+# How far past the first ring each run's planets go, in FWHM. The throughput changes fastest near the star,
+# where a run also costs least. Very large cubes get every fourth run, which also has bright planets.
+_REACHES_FWHM = (np.inf, 2.5, 2.5, 2.5, 7, 2.5, 2.5, 2.5, 7, 2.5, 7, 2.5)
+_EVERY, _MANY_PIXELS = 4, 3e7
 _FAINT_SIGMAS, _BRIGHT_SIGMAS = 0.3, 6.0
 _APART_FWHM = 2.5  # between the tracks of faint planets on one ring
 _GOLDEN = np.pi * (3 - 5**0.5)
-_SMOOTHING = 0.2  # in log radius
+_SMOOTHING = (2, 8), (0.12, 0.3)  # at so many FWHM, so much in log radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +43,19 @@ def measure_throughput(
 ) -> Throughput:
     """For planets of one of the view's spectra. `scan` is of the frames `without` these sources."""
     fwhm_px, first, spectrum = view.fwhm_px, view.rings.start + 0.5, view.spectra[name]
-    count = _FEWER_RUNS if scan.matched.cube.size > _MANY_PIXELS else _RUNS
-    inner_px, contrasts = min(first + _INNER_FWHM * fwhm_px, view.rings.stop), spectrum @ (view.mixing > 0)
-    within = inner_px + STEP_FWHM * fwhm_px
-    near = view.whiten(without, within=within, threads=threads) if within < view.grid.stop else scan.matched
+    numbers = range(0, len(_REACHES_FWHM), _EVERY if scan.matched.cube.size > _MANY_PIXELS else 1)
+    contrasts, empties = spectrum @ (view.mixing > 0), {}
+    for reach in {_REACHES_FWHM[number] for number in numbers}:
+        within = first + (reach + STEP_FWHM) * fwhm_px
+        is_whole = within >= view.grid.stop
+        empties[reach] = scan.matched if is_whole else view.whiten(without, within=within, threads=threads)
 
     def run(number: int) -> np.ndarray:
         """(planet, 3): radius, share and saturation."""
-        empty, last = (near, inner_px) if number else (scan.matched, view.rings.stop)
-        radii_px = np.arange(first + number / count * STEP_FWHM * fwhm_px, last, STEP_FWHM * fwhm_px)
-        places, is_lone = _places(empty, radii_px, 5 * number)
+        reach, step_px = _REACHES_FWHM[number], STEP_FWHM * fwhm_px
+        empty, last = empties[reach], min(first + reach * fwhm_px, view.rings.stop)
+        radii_px = np.arange(first + number / len(_REACHES_FWHM) * step_px, last, step_px)
+        places, is_lone = _places(empty, radii_px, number)
         (a,) = empty.a(places, spectrum[None])
         places, is_lone, a = places[a > 0], is_lone[a > 0], a[a > 0]
         noise = np.sqrt(a) * scan.noise[name].scale[np.abs(places).astype(int)]
@@ -67,21 +72,22 @@ def measure_throughput(
         signs = np.random.default_rng(number).choice([-1, 1], len(a))
         share = gains(signs * _FAINT_SIGMAS * noise / a).clip(0.01) if len(places) else a
         saturation = np.full(len(places), np.nan)
-        if number % 2 == 0 and len(places):
+        if number % _EVERY == 0 and len(places):
             kept = gains(_BRIGHT_SIGMAS * noise / a / share * is_lone) / share
             saturation = (1 / kept.clip(0.2, 1) - 1) / _BRIGHT_SIGMAS**2
         return np.column_stack([np.abs(places), share, saturation])
 
-    radii_px, shares, saturations = np.vstack(spread(run, range(count), threads)).T
+    radii_px, shares, saturations = np.vstack(spread(run, numbers, threads)).T
     ring, known = np.arange(view.rings.stop) + 0.5, np.isfinite(shares)
     if not known.any():
         return Throughput(1 + 0 * ring, 1 + 0 * ring, 0 * ring, 1.0, 0)
     radii_px, logs, saturations = radii_px[known], np.log(shares[known]), saturations[known]
     wanted_px = ring.clip(radii_px.min(), radii_px.max())
-    smooth = line_fitter(radii_px, _weights(radii_px, wanted_px, _SMOOTHING), wanted_px)
+    widths = np.interp(ring / fwhm_px, *_SMOOTHING)[:, None]
+    smooth = line_fitter(radii_px, _weights(radii_px, wanted_px, widths), wanted_px)
     scatter = float(np.sqrt(np.mean((logs - np.interp(radii_px, ring, smooth @ logs)) ** 2)))
     is_bright = np.isfinite(saturations)
-    saturation = _weights(radii_px[is_bright], ring, 2 * _SMOOTHING) @ saturations[is_bright]
+    saturation = _weights(radii_px[is_bright], ring, 3 * widths) @ saturations[is_bright]
     return Throughput(
         np.exp(smooth @ logs), scatter * np.linalg.norm(smooth, axis=1), saturation, scatter, len(logs)
     )
@@ -93,7 +99,7 @@ def _places(empty: Matched, radii_px: np.ndarray, turns: int) -> tuple[np.ndarra
     A ring gets three if their tracks stay clear of each other, and else one.
     """
     grid, ring = empty.planes.grid, np.arange(len(radii_px))
-    tries = radii_px * np.exp(1j * (_GOLDEN * (ring + turns) + 2 * np.pi / 9 * np.arange(9)[:, None]))
+    tries = radii_px * np.exp(1j * (_GOLDEN * (4 * ring + turns) + 2 * np.pi / 9 * np.arange(9)[:, None]))
     shown = empty.shown(tries.ravel()).reshape(tries.shape)
     is_shown = (shown >= 0.9 * shown.max(axis=0)) & (shown > 0.5)
     after = np.arange(9)[:, None] - is_shown.argmax(axis=0)
@@ -102,7 +108,7 @@ def _places(empty: Matched, radii_px: np.ndarray, turns: int) -> tuple[np.ndarra
     return tries[is_used], ((after == 0) & (ring % 2 == 0))[is_used]
 
 
-def _weights(radii_px: np.ndarray, wanted_px: np.ndarray, width: float) -> np.ndarray:
+def _weights(radii_px: np.ndarray, wanted_px: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """(wanted, planet): of a mean over the planets at about each radius."""
-    weights = np.exp(-(np.log(radii_px / wanted_px[:, None]) ** 2) / (2 * width**2)) + 1e-100
+    weights = np.exp(-(np.log(radii_px / wanted_px[:, None]) ** 2) / (2 * widths**2)) + 1e-100
     return weights / weights.sum(axis=1, keepdims=True)
