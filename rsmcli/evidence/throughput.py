@@ -99,7 +99,7 @@ def _places(empty: Matched, radii_px: np.ndarray, turns: int) -> tuple[np.ndarra
     A ring gets three if their tracks stay clear of each other, and else one.
     """
     grid, ring = empty.planes.grid, np.arange(len(radii_px))
-    tries = radii_px * np.exp(1j * (_GOLDEN * (4 * ring + turns) + 2 * np.pi / 9 * np.arange(9)[:, None]))
+    tries = radii_px * np.exp(1j * (_GOLDEN * (ring + 7 * turns) + 2 * np.pi / 9 * np.arange(9)[:, None]))
     shown = empty.shown(tries.ravel()).reshape(tries.shape)
     is_shown = (shown >= 0.9 * shown.max(axis=0)) & (shown > 0.5)
     after = np.arange(9)[:, None] - is_shown.argmax(axis=0)
