@@ -1,48 +1,24 @@
 """Find the sources that stand out, so that the noise can be learnt without them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rsmcli.errors import InputError, warn
-from rsmcli.evidence.ring_noise import on_pixels
 from rsmcli.evidence.scan import Scan
 from rsmcli.evidence.spectra import FLAT
 from rsmcli.evidence.views import View, Views
-from rsmcli.imaging.gaps import lost_share
-from rsmcli.imaging.geometry import radii, to_pixel, to_polar
 from rsmcli.imaging.injection import Spectral
-from rsmcli.imaging.lanczos import interpolate
-from rsmcli.imaging.peaks import centroid, disc, local_peaks
 from rsmcli.parallel import spread
 from rsmcli.sources.fit import Fit, fit_sources, neighbours
+from rsmcli.sources.suspects import CLOSE_FWHM, ROUGHLY_RESOLVED, Suspect, least_sigmas, next_suspects
 
 MAX_SOURCES = 30
-CLOSE_FWHM = 1.5  # a source may have one neighbour this near
-_INNER_FWHM = 8  # within this, a source swells its ring's noise much, and a fit costs little
-_INNER_SIGMAS, _OUTER_SIGMAS = 4.2, 4.7  # that a peak needs, to be fitted
-_OVERSTATED = 1.5  # by up to this, the model's error there exceeds the noise; on β Pic and `rsm simulate`
-# More is needed off the rings, or in a blank, where the noise is not measured.
-_SIGMAS_PER_FWHM = 5.0
-# A peak this near a higher one, or this much lower, may be its ring, and waits.
-_APART_FWHM, _LOWER = 4.0, 0.25
-_SPLIT_SIGMAS = 8.0  # that a source needs, for a second to be tried beside it
-_HOLE_SHARE = 0.4  # of a source's core, that a hole hides
 # Taken out together, the brightest speckles would each stand twice as high. So twins stay in the noise,
 # unless their fits reach so many σ, or they move by so many FWHM.
 _TWIN_SIGMAS, _SLOW_FWHM = 30.0, 2.0
 _MAX_ROUNDS = 12
-_BRIGHT_SIGMAS, _ROUGHLY_RESOLVED = 15.0, 1e-3  # a higher peak is first fitted through so rough a filter
-
-
-@dataclass(frozen=True, eq=False)
-class _Suspect:
-    """A peak that is being fitted."""
-
-    source: Spectral
-    view: int  # that showed it best…
-    height: float  # …and how high, by the model's own error; once it stays, as high as its fit
+_BRIGHT_SIGMAS = 15.0  # a higher peak is first fitted roughly
 
 
 def scans_of(views: Views, without: Sequence[Spectral]) -> list[Scan]:
@@ -60,85 +36,6 @@ def scans_of(views: Views, without: Sequence[Spectral]) -> list[Scan]:
     return spread(scan, views.all, views.threads)
 
 
-def _least_sigmas(views: Views, is_mapped: np.ndarray) -> np.ndarray:
-    """(y, x) of the wide sky: the S/N that a source needs."""
-    from scipy.ndimage import distance_transform_edt
-
-    is_inner = radii(views.wide_shape) < _INNER_FWHM * views.fwhm_px
-    off_fwhm = distance_transform_edt(~is_mapped) / views.fwhm_px
-    return np.where(is_inner, _INNER_SIGMAS, _OUTER_SIGMAS) + _SIGMAS_PER_FWHM * off_fwhm
-
-
-def _suspects(
-    views: Views, scans: Sequence[Scan], least: np.ndarray, closed: np.ndarray, may_hide: bool
-) -> list[list[_Suspect]]:
-    """The peaks that are worth a fit, highest first, outside the `closed` pixels of the wide sky.
-
-    Each comes with any rival: a higher one nearby, which is further off the map.
-    """
-    shape, fwhm_px = views.wide_shape, views.fwhm_px
-    snrs = np.nan_to_num([scan.best_snr(view.asked) for view, scan in zip(views.all, scans, strict=True)])
-    if views.channels and views.bands:  # where the channels do not overlap, each band knows better
-        snrs[-1] *= scans[-1].is_mapped
-    heights = snrs * [on_pixels(scan.noise[FLAT].scale, shape) for scan in scans]
-    snr, best = np.where(closed, 0, snrs.max(axis=0)), snrs.argmax(axis=0)
-    height = np.where(closed, 0, np.take_along_axis(heights, best[None], 0)[0])
-    # Near the star, a source may swell the noise so much that only the model's own error shows it. None
-    # `may_hide` so once a higher peak there has proved to be noise.
-    inner = height * np.interp(radii(shape) / fwhm_px, (0, _INNER_FWHM), (_OVERSTATED, 1), right=0)
-    top = np.unravel_index(inner.argmax(), shape)
-    snr[top] = max(snr[top], inner[top] * may_hide)
-    margin = snr / least
-    peaks = local_peaks(margin, margin > max(_LOWER * margin.max(), 1), _APART_FWHM * fwhm_px)
-    dark, suspects = np.zeros(len(views.observation.bands)), []
-    for peak in peaks:
-        near = disc(shape, peak[0], peak[1], _APART_FWHM * fwhm_px)
-        highest = np.transpose(near)[np.argmax(snr[near] * (margin[near] > 1))]
-        places = dict.fromkeys([tuple(peak), tuple(highest)])
-        suspects.append(
-            [_Suspect(Spectral(*to_polar(shape, *at), dark), best[at], height[at]) for at in places]
-        )
-    return suspects
-
-
-def _likeliest(views: Views, rivals: Sequence[_Suspect], known: Sequence[Spectral]) -> _Suspect:
-    """A source off the map has a ring on it, and the other way round. So each is fitted alone."""
-    if len(rivals) == 1:
-        return rivals[0]
-    fits = [fit_sources(views, [one.source], known, resolved=_ROUGHLY_RESOLVED)[0] for one in rivals]
-    best = int(np.argmax([fit.snr * fit.is_settled for fit in fits]))
-    return replace(rivals[best], source=fits[best].source) if fits[best].is_settled else rivals[0]
-
-
-def _closed(views: Views, found: Sequence[_Suspect], tried: Sequence[Spectral]) -> np.ndarray:
-    """(y, x): where no further source is tried. One that is faint, or not alone, is not split."""
-    shape, fwhm_px = views.wide_shape, views.fwhm_px
-    closed = np.zeros(shape, bool)
-    for group in neighbours([one.source for one in found], CLOSE_FWHM * fwhm_px):
-        for one in (found[number] for number in group):
-            may_split = len(group) == 1 and one.height > _SPLIT_SIGMAS
-            closed[disc(shape, *one.source.pixel(shape), (0.4 if may_split else CLOSE_FWHM) * fwhm_px)] = True
-    for source in tried:
-        closed[disc(shape, *source.pixel(shape), max(0.75 * fwhm_px, 1.5))] = True
-    return closed
-
-
-def _in_blank_cores(views: Views, suspects: Sequence[_Suspect], known: Sequence[Spectral]) -> list[_Suspect]:
-    """A star whose core is saturated shows only its rings. So a peak beside a hole starts in it."""
-    band, fwhm_px = views.observation.bluest, views.fwhm_px
-    if band.blank is None or not suspects:
-        return [*suspects]
-    lost, moved = lost_share(band, views.observation.angles_deg), [*suspects]
-    for y, x in local_peaks(lost, lost > _HOLE_SHARE, 2 * fwhm_px):
-        hole = Spectral(*to_polar(lost.shape, *centroid(lost, y, x, fwhm_px)), suspects[0].source.contrasts)
-        around = interpolate(lost, *to_pixel((2 * y, 2 * x), 1.5 * fwhm_px, np.arange(0, 360, 30)))
-        near = [one for one in moved if abs(one.source.place - hole.place) < _APART_FWHM * fwhm_px]
-        is_new = all(abs(one.place - hole.place) > fwhm_px for one in known)
-        if near and is_new and np.median(around) < lost[y, x] / 2 and hole.radius_px > fwhm_px:
-            moved = [replace(near[0], source=hole, height=np.inf), *(one for one in moved if one not in near)]
-    return moved
-
-
 def _has_twin(views: Views, source: Spectral, others: Sequence[Spectral]) -> bool:
     """Whether it may be one of a pair of speckles: as much light lies opposite, and they hardly move."""
     light, fwhm_px, angles_deg = source.contrasts.sum(), views.fwhm_px, views.observation.angles_deg
@@ -148,49 +45,83 @@ def _has_twin(views: Views, source: Spectral, others: Sequence[Spectral]) -> boo
     return bool(is_slow) and any(own > light / 2 for own in twins)
 
 
-def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
-    """The sources, and each view of the frames without them.
+class _Search:
+    """The sources so far, and each view of the frames without them."""
 
-    A source stays if its peak, and its fit too, stand out of the noise that is left once all are taken out.
-    """
-    found, tried, scans, is_changed = list[_Suspect](), list[Spectral](), scans_of(views, []), False
-    least = _least_sigmas(views, is_mapped := np.any([scan.is_mapped for scan in scans], axis=0))
+    def __init__(self, views: Views) -> None:
+        self.views, self.found, self.tried = views, list[Suspect](), list[Spectral]()
+        self.scans, self.is_stale = scans_of(views, []), False  # it is stale once a source has gone
+        self.is_mapped = np.any([scan.is_mapped for scan in self.scans], axis=0)
+        self.least = least_sigmas(views, self.is_mapped)
 
-    def margin(one: _Suspect, fit: Fit) -> float:
-        """Above 1, it stays. Off the map a new fit can run away, as the frames hardly show its source."""
-        y, x = np.rint(fit.source.pixel(least.shape)).clip(0, np.subtract(least.shape, 1)).astype(int)
-        scale = scans[one.view].noise[FLAT].scale.take(int(fit.source.radius_px), mode="clip")
-        needed = float(least[y, x])
-        fitted = fit.snr / (max(needed, _TWIN_SIGMAS) if _has_twin(views, fit.source, sources) else needed)
-        is_sure = fit.is_settled or is_mapped[y, x] or one in found
-        return float(np.nan_to_num(min(one.height / needed, fitted) / scale)) if is_sure else 0.0
+    @property
+    def sources(self) -> list[Spectral]:
+        return [one.source for one in self.found]
 
-    for _ in range(_MAX_ROUNDS):
-        known = [one.source for one in found]
-        may_hide = all(one.radius_px > _INNER_FWHM * views.fwhm_px for one in tried)
-        # Once a source has gone, its neighbours are refitted before any peak is believed.
-        rivals = [] if is_changed else _suspects(views, scans, least, _closed(views, found, tried), may_hide)
-        new = _in_blank_cores(views, [_likeliest(views, one, known) for one in rivals], known + tried)
-        if new and len(found) == MAX_SOURCES:
+    def suspects(self) -> list[Suspect]:
+        """The next peaks to try."""
+        new = next_suspects(self.views, self.scans, self.least, self.found, self.tried)
+        if new and len(self.found) == MAX_SOURCES:
             warn(f"more than {MAX_SOURCES} sources stand out; the rest stay in the noise, and seem too faint")
-        if not (new := new[: MAX_SOURCES - len(found)]) and not is_changed:
-            break
-        del scans
-        starts, peaks = [one.source for one in new], found + new
+        return new[: MAX_SOURCES - len(self.found)]
+
+    def _scale(self, one: Suspect, source: Spectral) -> float:
+        return float(self.scans[one.view].noise[FLAT].scale.take(int(source.radius_px), mode="clip"))
+
+    def _margin(self, one: Suspect, fit: Fit) -> float:
+        """Above 1, it stays. Off the map a new fit can run away, as the frames hardly show its source."""
+        shape = self.least.shape
+        y, x = np.rint(fit.source.pixel(shape)).clip(0, np.subtract(shape, 1)).astype(int)
+        if not (fit.is_settled or self.is_mapped[y, x] or one in self.found):
+            return 0.0
+        return float(
+            np.nan_to_num(min(one.height, fit.snr) / self.least[y, x] / self._scale(one, fit.source))
+        )
+
+    def fit(self, new: Sequence[Suspect] = ()) -> None:
+        """All together. One stays if its peak, and its fit too, stand out of the noise that is then left."""
+        views, starts, peaks, self.scans = self.views, [one.source for one in new], [*self.found, *new], []
         if any(one.height > _BRIGHT_SIGMAS for one in new):
-            starts = [fit.source for fit in fit_sources(views, starts, known, resolved=_ROUGHLY_RESOLVED)]
-        fits = fit_sources(views, known + starts)
-        scans = scans_of(views, sources := [fit.source for fit in fits])
-        margins, gone = np.array([*map(margin, peaks, fits)]), []
+            starts = [
+                fit.source for fit in fit_sources(views, starts, self.sources, resolved=ROUGHLY_RESOLVED)
+            ]
+        fits = fit_sources(views, self.sources + starts)
+        self.scans = scans_of(views, sources := [fit.source for fit in fits])
+        margins, gone = np.array([*map(self._margin, peaks, fits)]), []
         # Of close neighbours only the weakest goes, as the others may then stand.
         for own in neighbours(sources, CLOSE_FWHM * views.fwhm_px):
             gone += [own[margins[own].argmin()]] * bool(margins[own].min() < 1)
-        tried += [peaks[number].source for number in gone]
-        found = [
-            _Suspect(fits[n].source, one.view, max(one.height, fits[n].snr))
+        self.tried += [peaks[number].source for number in gone]
+        self.found = [
+            Suspect(fits[n].source, one.view, max(one.height, fits[n].snr))
             for n, one in enumerate(peaks)
             if n not in gone
         ]
-        is_changed = bool(gone)
-    sources = [one.source for one in found]
-    return sources, scans_of(views, sources) if is_changed else scans
+        self.is_stale = bool(gone)
+
+    def drop_twins(self) -> None:
+        """They can be judged only once all other sources are out of the noise."""
+        kept = [
+            one
+            for one in self.found
+            if one.height > _TWIN_SIGMAS * self._scale(one, one.source)
+            or not _has_twin(self.views, one.source, self.sources)
+        ]
+        self.found, self.is_stale = kept, self.is_stale or len(kept) < len(self.found)
+
+
+def find_sources(views: Views) -> tuple[list[Spectral], list[Scan]]:
+    """The sources, and each view of the frames without them."""
+    search = _Search(views)
+    for _ in range(_MAX_ROUNDS):
+        # Once a source has gone, its neighbours are refitted before any peak is believed.
+        if search.is_stale:
+            search.fit()
+        elif new := search.suspects():
+            search.fit(new)
+        else:
+            break
+    search.drop_twins()
+    while search.is_stale:
+        search.fit()
+    return search.sources, search.scans

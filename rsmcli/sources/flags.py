@@ -5,8 +5,8 @@ import numpy as np
 from rsmcli.evidence.spectra import FLAT
 from rsmcli.imaging.peaks import disc
 from rsmcli.sources.analysis import Analysis
-from rsmcli.sources.find import CLOSE_FWHM
 from rsmcli.sources.shapes import Imprint, extended
+from rsmcli.sources.suspects import CLOSE_FWHM
 
 _NOISE_SIGMAS = 4.0  # that noise alone may leave beside a source
 # The share of a source's contrast that a PSF which was guessed may miss beside it, and how far that goes.
