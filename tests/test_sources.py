@@ -28,7 +28,7 @@ def apart_mas(row, sep_mas, pa_deg):
     return Source(row["sep_mas"], row["pa_deg"], 0).distance_px(Source(sep_mas, pa_deg, 0))
 
 
-# The last four, with references and hardly any rotation, hold a planet whose ring lies beyond the edge, a pair
+# The last four have references and hardly any rotation. They hold a planet with a ring past the edge, a pair
 # of speckles, a saturated star, and opposite planets beside a third.
 @pytest.mark.parametrize("seed", [*range(10), 10033, 10115, 10233, 11001])
 def test_a_scene_drawn_at_random_is_right(seed):

@@ -117,8 +117,15 @@ class Filtered(Matched):
                 if covariance := self.covariances.get((band.number, number)):
                     own = flat[..., annulus.pixels] * np.sqrt(annulus.share)
                     total += covariance.throughput * band.sample_px2 * covariance.products(own)
-        total = total[: len(mixing), :, -len(mixing) :]
-        return (total + total.transpose(2, 3, 0, 1)) / 2
+        return total if len(total) == len(mixing) else _positive(total[: len(mixing), :, len(mixing) :])
+
+
+def _positive(products: np.ndarray) -> np.ndarray:
+    """The symmetric part of (image, channel, image, channel), with no negative eigenvalue."""
+    matrix = products.reshape(len(products) * products.shape[1], -1)
+    scale = np.outer(*[np.sqrt(np.abs(np.diag(matrix))) + 1e-100] * 2)
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2 / scale)
+    return (vectors * np.abs(values) @ vectors.T * scale).reshape(products.shape)
 
 
 def _side(track: np.ndarray, margin_px: float, size: int) -> slice:

@@ -91,6 +91,8 @@ class _Search:
         # Of close neighbours only the weakest goes, as the others may then stand.
         for own in neighbours(sources, CLOSE_FWHM * views.fwhm_px):
             gone += [own[margins[own].argmin()]] * bool(margins[own].min() < 1)
+        if any(fits[n].snr > _BRIGHT_SIGMAS for n in range(len(self.found), len(fits)) if n not in gone):
+            self.tried = []  # they were judged against a noise that it swelled
         self.tried += [peaks[number].source for number in gone]
         self.found = [
             Suspect(fits[n].source, one.view, max(one.height, fits[n].snr))

@@ -219,8 +219,13 @@ class _Descent:
         covariance = inverse_of(system.curvature(np.asarray(self.information)))
         for number, (source, spectrum) in enumerate(zip(system.sources, system.spectra, strict=True)):
             own = number * (len(spectrum) + 2) + np.arange(len(spectrum))
-            weights = inverse_of(covariance[np.ix_(own, own)]) @ spectrum
-            found.append(float(weights @ source.contrasts / np.sqrt(abs(weights @ spectrum) or np.inf)))
+            precision, contrasts = inverse_of(covariance[np.ix_(own, own)]), source.contrasts
+            smooth = (
+                spectrum @ precision @ contrasts / np.sqrt(abs(spectrum @ precision @ spectrum) or np.inf)
+            )
+            # Near the star, a bright source's own spectrum may share little with the evened one.
+            by_channel = np.sign(contrasts.sum()) * np.sqrt(abs(contrasts @ precision @ contrasts) / len(own))
+            found.append(float(max(smooth, by_channel)))
         return found
 
 
