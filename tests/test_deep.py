@@ -279,3 +279,11 @@ def test_speckles_that_the_edge_cuts_stand_little_higher_than_others():
         squares.append(make_images(field, threads=1).snr ** 2)
     at_edge = np.abs(np.indices((113, 113)) - 56).max(axis=0) >= 54
     assert np.nanmean(np.array(squares)[:, at_edge]) < 1.6
+
+
+def test_pixels_that_are_blank_now_and_then_leave_no_peaks():
+    """Undersampled and bright, the speckles change by far more from frame to frame than the photon noise."""
+    field = resampled(simulate(Scene(4, 60, 61, ("H2",), rotation_deg=15)), 0.67)
+    gaps = np.random.default_rng(4).random(field.bands[0].cube.shape) < 0.002
+    whole, gappy = (make_images(one, threads=1).snr for one in (field, blanked(field, gaps)))
+    assert np.nanmax(np.abs(gappy - whole)) < 2

@@ -11,7 +11,7 @@ from rsmcli.parallel import available_cpus
 from scenes.drawn import COMPLICATIONS, draw, faults, pulls
 from validation._runner import verdict
 
-SEEDS = range(*map(int, os.environ.get("SCENES", "11100:11600").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCENES", "12000:12500").split(":")))
 PRESET = os.environ.get("PRESET", "deep")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from rsmcli.filters.scaling import shrunk, speckle_scales
 from rsmcli.imaging.binning import averaged, frame_bins
 from rsmcli.imaging.blurring import blurred
-from rsmcli.imaging.gaps import fill_gaps
+from rsmcli.imaging.gaps import fill_gaps, follow_surroundings
 from rsmcli.imaging.geometry import Shape, radii, reach, to_pixel
 from rsmcli.imaging.injection import Spectral, passed
 from rsmcli.imaging.lanczos import add_stamps
@@ -172,6 +172,8 @@ class Grid:
             stamp = source.contrasts[channel] / size / unit * band.psf
             add_stamps(values, stamp, y, x, plane_of[own], passed(band.transmission, y, x))
         usable, gaps = fill_gaps(values, band.blank)
+        if gaps is not None:
+            follow_surroundings(values, gaps)
         if band.references:
             values = np.concatenate([values, band.references.cube * (usable / unit)], dtype=np.float32)
         elif not self.keeps_mean:
