@@ -286,4 +286,4 @@ def test_pixels_that_are_blank_now_and_then_leave_no_peaks():
     field = resampled(simulate(Scene(4, 60, 61, ("H2",), rotation_deg=15)), 0.67)
     gaps = np.random.default_rng(4).random(field.bands[0].cube.shape) < 0.002
     whole, gappy = (make_images(one, threads=1).snr for one in (field, blanked(field, gaps)))
-    assert np.nanmax(np.abs(gappy - whole)) < 2
+    assert np.nanmax(np.abs(gappy - whole)) < 0.5

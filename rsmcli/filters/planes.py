@@ -13,7 +13,7 @@ import numpy as np
 from rsmcli.filters.scaling import shrunk, speckle_scales
 from rsmcli.imaging.binning import averaged, frame_bins
 from rsmcli.imaging.blurring import blurred
-from rsmcli.imaging.gaps import fill_gaps, follow_surroundings
+from rsmcli.imaging.gaps import fill_gaps, follow_surroundings, wide_gaps
 from rsmcli.imaging.geometry import Shape, radii, reach, to_pixel
 from rsmcli.imaging.injection import Spectral, passed
 from rsmcli.imaging.lanczos import add_stamps
@@ -160,7 +160,7 @@ class Grid:
     def _frames(
         self, channel: int, added: Sequence[Spectral]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """One channel's planes on its own pixels, and `fill_gaps`'s two masks."""
+        """One channel's planes on its own pixels, which pixels are usable, and any `wide_gaps`."""
         band, unit = self.bands[channel], np.float32(self.units[channel])
         band = band.cropped(int((max(self.halves) + 4) * self.zooms[channel]))
         values = np.divide(band.cube, unit, dtype=np.float32, order="C")
@@ -174,6 +174,7 @@ class Grid:
         usable, gaps = fill_gaps(values, band.blank)
         if gaps is not None:
             follow_surroundings(values, gaps)
+            gaps = wide_gaps(gaps, band.fwhm_px)
         if band.references:
             values = np.concatenate([values, band.references.cube * (usable / unit)], dtype=np.float32)
         elif not self.keeps_mean:
@@ -203,7 +204,9 @@ class Planes:
     grid: Grid
     values: np.ndarray  # (plane, channel, y, x); the target's own planes come first
     usable: np.ndarray  # (y, x)
-    seen: np.ndarray | None  # (channel, own plane, y, x): under 1 in gaps, where `values` are interpolated
+    seen: (
+        np.ndarray | None
+    )  # (channel, own plane, y, x): under 1 in wide gaps, where `values` are interpolated
 
     @property
     def missing(self) -> np.ndarray:

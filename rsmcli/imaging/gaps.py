@@ -57,6 +57,18 @@ def follow_surroundings(cube: np.ndarray, gaps: np.ndarray) -> None:
     cube[gaps] += (cube[frame, *at] - beside) @ _SURROUNDINGS[_SURROUNDINGS != 0]
 
 
+def wide_gaps(gaps: np.ndarray, fwhm_px: float) -> np.ndarray | None:
+    """Those that could hide a source's core, if any. The others are filled so well that they count as data.
+
+    To give one no weight would upset the balance of its whitened neighbours, which adds far more noise.
+    """
+    from scipy.ndimage import grey_opening
+
+    size = max(round(fwhm_px / 2), 2)
+    wide = grey_opening(gaps, (1, size, size))
+    return wide if wide.any() else None
+
+
 def bridged(band: Band) -> tuple[Band, np.ndarray | None]:
     """The band after `fill_gaps`, and (frame or 1, y, x): where it was measured; None if everywhere."""
     if band.blank is None:
