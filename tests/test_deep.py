@@ -287,3 +287,8 @@ def test_pixels_that_are_blank_now_and_then_leave_no_peaks():
     gaps = np.random.default_rng(4).random(field.bands[0].cube.shape) < 0.002
     whole, gappy = (make_images(one, threads=1).snr for one in (field, blanked(field, gaps)))
     assert np.nanmax(np.abs(gappy - whole)) < 0.5
+
+
+def test_a_map_without_tcov_holds_the_rings_on_which_tcov_would_serve_alone(small):
+    maps = detect(small, Settings.of(PARTS, inner=5), ["paco", "apca-paco"])
+    assert [one.rings.start for one in maps] == [5, 5]

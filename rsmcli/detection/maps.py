@@ -118,13 +118,13 @@ class Chained:
         """One map's parts as one. About a bright source, it is what `tcov` measures with the source in."""
         parts, snrs = self.parts, self.snrs(key, settings)
         strengths = {name: on_pixels(parts.strengths.get(name, np.ones(1)), parts.shape) for name in snrs}
-        # The first detector says how high a planet stands. A part that has no strength on a ring is left out.
-        lead = next(iter(key.detectors), None)
-        unit = np.sqrt(parts.detected[lead].a) / strengths[lead] if lead else 1
+        # The first part serves on every ring, and if it is a detector it says how high a planet stands.
+        # Any other is left out where it has no strength.
+        lead = next(iter(snrs))
+        strengths[lead] = np.where(strengths[lead] > 0, strengths[lead], 1)
+        unit = np.sqrt(parts.detected[lead].a) / strengths[lead] if key.detectors else 1
         weighed = [
-            Evidence.from_snr(
-                np.where((strengths[name] > 0) | (len(snrs) == 1), snr, np.nan), unit * strengths[name]
-            )
+            Evidence.from_snr(np.where(strengths[name] > 0, snr, np.nan), unit * strengths[name])
             for name, snr in snrs.items()
         ]
         combined = combine(weighed, settings.rings(parts.shape), parts.fwhm_px)
