@@ -86,7 +86,7 @@ def test_the_factored_inverse_is_that_of_a_kronecker_product():
     root = np.kron(frames, channels)
     values, ones = (root @ rng.normal(size=(12, 40_000))).astype(np.float32), np.ones(40_000, np.float32)
     grid = Grid.of((field := simulate(Scene(1, 4, 41, channels=3))).bands, field.angles_deg, 20)
-    samples = CovarianceSamples(values, Annulus(5, ones, ones, 0, ones, ones), 1, 1)
+    samples = CovarianceSamples(values, Annulus(5, slice(None), 0 * ones, ones, slice(None), ones), 1, 1)
     inverse = Factored.of(grid, samples, 1e-9, 0) @ np.eye(12, dtype=np.float32)
     assert root.T @ inverse @ root == pytest.approx(np.eye(12), abs=0.05)
 

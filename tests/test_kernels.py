@@ -13,7 +13,7 @@ from rsmcli.chain.likelihood import likelihood_ratios
 from rsmcli.chain.markov import chain_scores
 from rsmcli.detection.combinations import choose_combinations
 from rsmcli.detection.settings import Settings
-from rsmcli.filters.annuli import annuli_of, mix_planes
+from rsmcli.filters.annuli import Annuli, mix_planes
 from rsmcli.filters.matched import _summed
 from rsmcli.filters.planes import Grid
 from rsmcli.imaging.bilinear import along_tracks
@@ -170,14 +170,17 @@ def test_a_smooth_image_is_read_along_tracks_as_scipy_reads_it(shape, angle_deg)
 @pytest.mark.parametrize("threads", [1, 2])
 def test_annuli_are_mixed_as_a_plain_weighted_sum(small, threads):
     planes, rng = Grid.of(small.bands, small.angles_deg, 35).planes(), np.random.default_rng(0)
-    annuli, values = annuli_of(planes.grid, radii(planes.usable.shape), planes.usable), planes.values[:, 0]
-    matrices = rng.normal(size=(len(annuli), *[len(values)] * 2)).astype(np.float32)
-    flat = values.reshape(len(values), -1)
-    plain = np.zeros(flat.shape)
-    for number, annulus in annuli.items():
-        plain[:, annulus.pixels] += annulus.share * (matrices[number] @ flat[:, annulus.pixels])
-    mix_planes(values, annuli, lambda number, _: matrices[number], threads)
-    np.testing.assert_allclose(flat, plain, atol=1e-5 * np.abs(plain).max())
+    annuli = Annuli.of(planes.grid, radii(planes.usable.shape), planes.usable)
+    values = annuli.arranged(planes.values[:, 0])
+    np.testing.assert_array_equal(annuli.restored(values, planes.usable.shape), planes.values[:, 0])
+    matrices = rng.normal(size=(len(annuli.by_number), *[len(values)] * 2)).astype(np.float32)
+    plain, shares = np.zeros(values.shape), np.zeros(values.shape[1])
+    for number, annulus in annuli.by_number.items():
+        plain[:, annulus.pixels] += annulus.share * (matrices[number] @ values[:, annulus.pixels])
+        shares[annulus.pixels] += annulus.share
+    mix_planes(values, annuli, dict(enumerate(matrices)), threads)
+    np.testing.assert_allclose(shares, 1, atol=1e-6)
+    np.testing.assert_allclose(values, plain, atol=1e-5 * np.abs(plain).max())
 
 
 def test_the_kernel_of_a_is_plain_interpolation():

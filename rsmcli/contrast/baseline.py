@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsmcli.imaging.binning import averaged, frame_bins
+from rsmcli.imaging.blurring import correlated
 from rsmcli.imaging.geometry import elements_on, radii, reach, rings, star_pixel, to_pixel
 from rsmcli.imaging.injection import passed
 from rsmcli.imaging.lanczos import cut_out, derotate, interpolate, turn
@@ -75,18 +76,6 @@ def _median(values: np.ndarray) -> np.ndarray:
     """Of each row; a sort is several times as quick as NumPy's median."""
     values.sort()
     return (values[..., (values.shape[-1] - 1) // 2] + values[..., values.shape[-1] // 2]) / 2
-
-
-def _correlated(images: np.ndarray, stamp: np.ndarray) -> np.ndarray:
-    """(image, y, x): each image's overlap with an odd square stamp on each pixel."""
-    from scipy import fft
-
-    half, (_, height, width) = len(stamp) // 2, images.shape
-    full = [fft.next_fast_len(size + len(stamp), real=True) for size in (height, width)]
-    spectrum, out = fft.rfft2(stamp[::-1, ::-1].astype(np.float32), full), np.empty(images.shape, np.float32)
-    for image, result in zip(images, out, strict=True):
-        result[:] = fft.irfft2(fft.rfft2(image, full) * spectrum, full)[half:, half:][:height, :width]
-    return out
 
 
 def _median_image(residuals: np.ndarray, angles_deg: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -181,7 +170,7 @@ class Pca:
     def _overlaps(self, stamp: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With a stamp on each pixel: (the planes', the PSF's)."""
         psf = np.pad(self.band.psf, len(self.band.psf) // 2).astype(np.float32)
-        return _correlated(self.planes, stamp), _correlated(psf[None], stamp)[0]
+        return correlated(self.planes, stamp), correlated(psf[None], stamp)[0]
 
     @cached_property
     def _bare_modes(self) -> tuple[np.ndarray, np.ndarray]:

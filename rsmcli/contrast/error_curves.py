@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from rsmcli.contrast.method import Limit
-from rsmcli.contrast.responses import relative_throughputs, responses
+from rsmcli.contrast.responses import responses
 from rsmcli.detection.combinations import MapKey
 from rsmcli.detection.maps import evidence_of, fwhm_of
 from rsmcli.detection.prepared import Prepared
 from rsmcli.detection.scores import from_scores
 from rsmcli.evidence.calibration import Calibrated
 from rsmcli.evidence.likelihood_ratio import errors_of
-from rsmcli.evidence.ring_noise import CLIP_SIGMAS, on_pixels
+from rsmcli.evidence.ring_noise import CLIP_SIGMAS
 from rsmcli.evidence.twins import needed_beside_twins
 from rsmcli.filters.evidence import Evidence
 from rsmcli.imaging.geometry import to_pixel
@@ -38,10 +38,7 @@ class ErrorCurves:
         self.analysis, self.radii_px = prepared.analysis, radii_px
         bands = [sky.chained for sky in prepared.skies(combos)]
         self.evidence = evidence_of(bands, prepared.settings)
-        self.together = dict(bands[-1].parts.detected) if bands[-1].parts.is_joint else {}
-        for name, gain in relative_throughputs(self.analysis).items() if self.together else ():
-            own = self.together[name]
-            self.together[name] = Evidence.from_snr(own.snr, np.sqrt(own.a) * on_pixels(gain, shape))
+        self.together = bands[-1].parts.detected if bands[-1].parts.is_joint else {}
         self.fwhms = {band.name: band.fwhm_px for band in prepared.observation.bands}
         self.clear, self.on_disc = np.ones(shape, bool), prepared.origin.extended.mask(shape)
         images = {key: curve.image(shape) for key, curve in curves.items()}

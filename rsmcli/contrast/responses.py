@@ -12,7 +12,6 @@ from rsmcli.detection.combinations import MapKey, bands_of
 from rsmcli.evidence.combination import odds_against
 from rsmcli.evidence.likelihood_ratio import errors_of
 from rsmcli.evidence.spectra import FLAT
-from rsmcli.evidence.throughput import measure_throughput
 from rsmcli.filters.evidence import Evidence
 from rsmcli.imaging.geometry import to_pixel
 from rsmcli.sources.analysis import Analysis
@@ -33,18 +32,6 @@ def _mixings(analysis: Analysis, places: np.ndarray) -> dict[str, np.ndarray]:
         own, *others = analysis.calibrated[-1].scan.matched.a(places, spectra).sum(axis=1)
         mixings[name] = np.subtract(*np.reshape(others, (2, -1))) / 4 / (own or np.inf)
     return mixings
-
-
-def relative_throughputs(analysis: Analysis) -> dict[str, np.ndarray]:
-    """By band and ring: that of a planet in one band alone, over the flat one's that its map assumes.
-
-    One band stands for all.
-    """
-    if not (view := analysis.views.channels):
-        return {}
-    calibrated, names = analysis.calibrated[-1], analysis.views.bins.names
-    own = measure_throughput(view, calibrated.scan, analysis.parts(), names[0], calibrated.threads)
-    return dict.fromkeys(names, own.share / calibrated.throughputs[FLAT].share)
 
 
 def responses(

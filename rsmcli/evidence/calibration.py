@@ -11,7 +11,7 @@ from rsmcli.evidence.nulls import Null, swapped
 from rsmcli.evidence.ring_noise import on_pixels
 from rsmcli.evidence.scan import Scan
 from rsmcli.evidence.spectra import FLAT
-from rsmcli.evidence.throughput import Throughput, measure_throughput
+from rsmcli.evidence.throughput import Throughput, measure_throughputs
 from rsmcli.evidence.views import View
 from rsmcli.filters.evidence import Evidence
 from rsmcli.filters.planes import Grid
@@ -26,14 +26,13 @@ class Calibrated:
 
     view: View
     scan: Scan[Filtered]
-    throughputs: Mapping[str, Throughput]  # by spectrum; a single band's is a flat one's
+    throughputs: Mapping[str, Throughput]  # by spectrum
     threads: int
 
     @classmethod
     def of(cls, view: View, scan: Scan[Filtered], without: Sequence[Spectral], threads: int) -> "Calibrated":
         """`scan` is of the frames `without` these sources."""
-        measured = {name: measure_throughput(view, scan, without, name, threads) for name in view.asked}
-        return cls(view, scan, {name: measured.get(name, measured[FLAT]) for name in view.spectra}, threads)
+        return cls(view, scan, measure_throughputs(view, scan, without, threads), threads)
 
     def sigmas(self, spectrum: str, scan: Scan | None = None) -> Evidence:
         """Its contrast is a planet's own, and its error the noise's. It may be of another `scan`'s frames."""

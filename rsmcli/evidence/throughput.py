@@ -6,11 +6,13 @@ share of a faint one, and more of a brighter one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from rsmcli.evidence.ring_noise import line_fitter
 from rsmcli.evidence.scan import Scan
+from rsmcli.evidence.spectra import FLAT
 from rsmcli.evidence.views import View
 from rsmcli.filters.annuli import STEP_FWHM
 from rsmcli.filters.matched import Matched
@@ -18,9 +20,9 @@ from rsmcli.imaging.injection import Spectral
 from rsmcli.parallel import spread
 
 # How far past the first ring each run's planets go, in FWHM. The throughput changes fastest near the star,
-# where a run also costs least. Very large cubes get every fourth run, which also has bright planets.
-_REACHES_FWHM = (np.inf, 2.5, 2.5, 2.5, 7, 2.5, 2.5, 2.5, 7, 2.5, 7, 2.5)
-_EVERY, _MANY_PIXELS = 4, 3e7
+# where a run also costs least.
+_REACHES_FWHM = (np.inf, 2.5, 6.0, 2.5, 2.5, 2.5, 6.0, 2.5)
+_WITH_BRIGHT = (2, 4, 6)  # the runs that are repeated with bright planets
 _FAINT_SIGMAS, _BRIGHT_SIGMAS = 0.3, 6.0
 _APART_FWHM = 2.5  # between the tracks of faint planets on one ring
 _GOLDEN = np.pi * (3 - 5**0.5)
@@ -38,56 +40,89 @@ class Throughput:
     n_planets: int
 
 
-def measure_throughput(
-    view: View, scan: Scan, without: Sequence[Spectral], name: str, threads: int
-) -> Throughput:
-    """For planets of one of the view's spectra. `scan` is of the frames `without` these sources."""
-    fwhm_px, first, spectrum = view.fwhm_px, view.rings.start + 0.5, view.spectra[name]
-    numbers = range(0, len(_REACHES_FWHM), _EVERY if scan.matched.cube.size > _MANY_PIXELS else 1)
-    contrasts, empties = spectrum @ (view.mixing > 0), {}
-    for reach in {_REACHES_FWHM[number] for number in numbers}:
-        within = first + (reach + STEP_FWHM) * fwhm_px
-        is_whole = within >= view.grid.stop
-        empties[reach] = scan.matched if is_whole else view.whiten(without, within=within, threads=threads)
+def measure_throughputs(
+    view: View, scan: Scan, without: Sequence[Spectral], threads: int
+) -> dict[str, Throughput]:
+    """For each of the view's spectra. `scan` is of the frames `without` these sources.
 
-    def run(number: int) -> np.ndarray:
-        """(planet, 3): radius, share and saturation."""
-        reach, step_px = _REACHES_FWHM[number], STEP_FWHM * fwhm_px
-        empty, last = empties[reach], min(first + reach * fwhm_px, view.rings.stop)
-        radii_px = np.arange(first + number / len(_REACHES_FWHM) * step_px, last, step_px)
-        places, is_lone = _places(empty, radii_px, number)
-        (a,) = empty.a(places, spectrum[None])
-        places, is_lone, a = places[a > 0], is_lone[a > 0], a[a > 0]
-        noise = np.sqrt(a) * scan.noise[name].scale[np.abs(places).astype(int)]
-        before = spectrum @ empty.b(places)
+    A planet in the bluest band alone stands for one in any single band, and shares the flat planets' runs.
+    """
+    alone = [name for name in view.spectra if name not in view.asked]
+    alone.sort(key=lambda name: -view.grid.zooms[view.spectra[name] > 0].max())
+    first, step_px = view.rings.start + 0.5, STEP_FWHM * view.fwhm_px
+
+    def emptied(reach_fwhm: float) -> Matched:
+        within = first + reach_fwhm * view.fwhm_px + step_px
+        return scan.matched if within >= view.grid.stop else view.whiten(without, (), within, threads)
+
+    reaches = [*dict.fromkeys(_REACHES_FWHM)]
+    empties, found = dict(zip(reaches, spread(emptied, reaches, threads), strict=True)), {}
+
+    def run(number: int, names: Sequence[str]) -> np.ndarray:
+        """(planet, 4): the number of its spectrum, its radius, share and saturation."""
+        reach_fwhm, has_bright = _REACHES_FWHM[number], number in _WITH_BRIGHT
+        empty, last = empties[reach_fwhm], min(first + reach_fwhm * view.fwhm_px, view.rings.stop)
+        places, is_lone = _places(
+            empty, np.arange(first + number / len(_REACHES_FWHM) * step_px, last, step_px), number
+        )
+        turns = np.argsort(np.argsort(np.abs(places).round(3), kind="stable")) + number
+        kinds, each = turns % len(names) * ~(is_lone & has_bright), np.arange(len(places))
+        spectra = np.array([view.spectra[name] for name in names])
+        a = empty.a(places, spectra)[kinds, each]
+        places, is_lone, kinds, a = (one[a > 0] for one in (places, is_lone, kinds, a))
+        noise = (
+            np.sqrt(a)
+            * np.array([scan.noise[name].scale for name in names])[kinds, np.abs(places).astype(int)]
+        )
+        before, contrasts = empty.b(places), spectra[kinds] @ (view.mixing > 0)
 
         def gains(levels: np.ndarray) -> np.ndarray:
-            planets = [
-                Spectral.at(place, level * contrasts) for place, level in zip(places, levels, strict=True)
-            ]
-            after = view.whiten(without, planets, empty.planes.grid.stop, threads)
-            return (spectrum @ after.b(places) - before) / np.where(levels, levels * a, np.nan)
+            planets = [Spectral.at(*one) for one in zip(places, levels[:, None] * contrasts, strict=True)]
+            after = view.whiten(without, planets, empty.planes.grid.stop, threads).b(places)
+            return np.sum(spectra[kinds].T * (after - before), axis=0) / np.where(levels, levels * a, np.nan)
 
         # Half are holes, so that what one planet adds to another's place averages out.
         signs = np.random.default_rng(number).choice([-1, 1], len(a))
         share = gains(signs * _FAINT_SIGMAS * noise / a).clip(0.01) if len(places) else a
         saturation = np.full(len(places), np.nan)
-        if number % _EVERY == 0 and len(places):
+        if has_bright and len(places):
             kept = gains(_BRIGHT_SIGMAS * noise / a / share * is_lone) / share
             saturation = (1 / kept.clip(0.2, 1) - 1) / _BRIGHT_SIGMAS**2
-        return np.column_stack([np.abs(places), share, saturation])
+        return np.column_stack([kinds, np.abs(places), share, saturation])
 
-    radii_px, shares, saturations = np.vstack(spread(run, numbers, threads)).T
-    ring, known = np.arange(view.rings.stop) + 0.5, np.isfinite(shares)
-    if not known.any():
-        return Throughput(1 + 0 * ring, 1 + 0 * ring, 0 * ring, 1.0, 0)
-    radii_px, logs, saturations = radii_px[known], np.log(shares[known]), saturations[known]
+    for asked in view.asked:
+        names = [asked, *alone[: asked == FLAT]]
+        kinds, radii_px, shares, saturations = np.vstack(
+            spread(partial(run, names=names), range(len(_REACHES_FWHM)), threads)
+        ).T
+        saturation = _saturation(view, radii_px, saturations)
+        for kind, name in enumerate(names):
+            own = (kinds == kind) & np.isfinite(shares)
+            found[name] = _smoothed(view, radii_px[own], np.log(shares[own]), saturation)
+    return {name: found[name if name in found else alone[0]] for name in view.spectra}
+
+
+def _widths(view: View) -> tuple[np.ndarray, np.ndarray]:
+    """By ring: its radius, and how far in log radius the planets about it count."""
+    ring = np.arange(view.rings.stop) + 0.5
+    return ring, np.interp(ring / view.fwhm_px, *_SMOOTHING)[:, None]
+
+
+def _saturation(view: View, radii_px: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """By ring. An annulus has samples in proportion to its radius, which carries it past the last planet."""
+    (ring, widths), known = _widths(view), np.isfinite(measured)
+    weights = _weights(radii_px[known], ring.clip(max=radii_px[known].max(initial=1)), 3 * widths)
+    return weights @ (measured * radii_px)[known] / ring.clip(view.rings.start)
+
+
+def _smoothed(view: View, radii_px: np.ndarray, logs: np.ndarray, saturation: np.ndarray) -> Throughput:
+    """From the logarithms of some planets' shares."""
+    ring, widths = _widths(view)
+    if not len(logs):
+        return Throughput(1 + 0 * ring, 1 + 0 * ring, saturation, 1.0, 0)
     wanted_px = ring.clip(radii_px.min(), radii_px.max())
-    widths = np.interp(ring / fwhm_px, *_SMOOTHING)[:, None]
     smooth = line_fitter(radii_px, _weights(radii_px, wanted_px, widths), wanted_px)
     scatter = float(np.sqrt(np.mean((logs - np.interp(radii_px, ring, smooth @ logs)) ** 2)))
-    is_bright = np.isfinite(saturations)
-    saturation = _weights(radii_px[is_bright], ring, 3 * widths) @ saturations[is_bright]
     return Throughput(
         np.exp(smooth @ logs), scatter * np.linalg.norm(smooth, axis=1), saturation, scatter, len(logs)
     )

@@ -1,19 +1,21 @@
 """The annuli whose pixels share a covariance, and how to apply a matrix in each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
 from rsmcli.filters.planes import Grid
-from rsmcli.jit import kernel
+from rsmcli.imaging.geometry import Shape
 from rsmcli.parallel import spread
 
 # Annuli overlap, each reaching from the last one's middle to the next one's. The step was tuned on
 # `rsm simulate`; β Pic does not mind it.
 STEP_FWHM = 1.8
 _MASKED_FWHM = 0.8  # pixels nearer the star than this are no sample of the noise
+_BLOCK_VALUES, _LEAST_BLOCK = 2**17, 256
 
 
 def middles_px(grid: Grid) -> np.ndarray:
@@ -24,35 +26,52 @@ def middles_px(grid: Grid) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Annulus:
-    """Pixels that share one covariance."""
+    """Pixels that share one covariance. They are counted in the order of `Annuli`."""
 
     middle_px: float
-    pixels: np.ndarray  # flat indices
-    distance_px: np.ndarray  # of each from the star
-    n_inside: int  # so many of the first pixels are shared with the annulus before
-    share: np.ndarray  # of each pixel's result; over all annuli, the shares add up to 1
-    weight: np.ndarray  # of each pixel as a sample
+    samples: slice  # those that describe its noise
+    distance_px: np.ndarray  # of each of those from the star…
+    weight: np.ndarray  # …and how much it counts
+    pixels: slice  # those that it filters…
+    share: np.ndarray  # …and its part in each one's result; over all annuli, the shares add up to 1
 
 
-def annuli_of(grid: Grid, distance_px: np.ndarray, usable: np.ndarray) -> dict[int, Annulus]:
-    """By number, the annuli that touch an image whose pixels lie at these distances from the star."""
-    middles, step, found = middles_px(grid), STEP_FWHM * grid.fwhm_px, {}
-    distance = distance_px.ravel()
-    place = np.clip(distance / step - 1, 0, len(middles) - 1)
-    below = place.astype(np.int16)
-    order = np.argsort(below, kind="stable")
-    starts = np.searchsorted(below[order], np.arange(-1, len(middles) + 1))
-    # The corners are filtered with the last annulus, but are too far out to describe it.
-    counts = np.clip(2 * (distance / grid.fwhm_px - _MASKED_FWHM), 0, 1) * usable.ravel()
-    counts *= distance < middles[-1] + step
-    for number, middle in enumerate(middles):
-        if len(pixels := order[starts[number] : starts[number + 2]]):
-            share = (1 - np.abs(place[pixels] - number)).astype(np.float32)
-            n_inside = starts[number + 1] - starts[number]
-            found[number] = Annulus(
-                middle, pixels, distance[pixels], n_inside, share, share * counts[pixels].astype(np.float32)
-            )
-    return found
+@dataclass(frozen=True, eq=False)
+class Annuli:
+    """An image's pixels in an order in which each annulus is one run, so that none has to be gathered."""
+
+    order: np.ndarray  # flat indices, outward
+    rank: np.ndarray  # by flat index: its place in that order
+    by_number: Mapping[int, Annulus]  # those that touch the image
+
+    @classmethod
+    def of(cls, grid: Grid, distance_px: np.ndarray, usable: np.ndarray) -> "Annuli":
+        """Of an image whose pixels lie at these distances from the star."""
+        middles, step, found = middles_px(grid), STEP_FWHM * grid.fwhm_px, {}
+        # The corners are filtered with the last annulus, but are too far out to describe it.
+        zone = np.clip(distance_px.ravel() / step - 1, 0, len(middles)).astype(np.int16)
+        order = np.argsort(zone, kind="stable")
+        distance, starts = (
+            distance_px.ravel()[order],
+            np.searchsorted(zone[order], range(-1, len(middles) + 1)),
+        )
+        place = np.clip(distance / step - 1, 0, len(middles) - 1)
+        counts = np.clip(2 * (distance / grid.fwhm_px - _MASKED_FWHM), 0, 1) * usable.ravel()[order]
+        for number, middle in enumerate(middles):
+            samples = slice(starts[number], starts[number + 2])
+            pixels = samples if number + 1 < len(middles) else slice(samples.start, len(order))
+            if len(share := (1 - np.abs(place[pixels] - number)).astype(np.float32)):
+                weight = share[: samples.stop - samples.start] * counts[samples].astype(np.float32)
+                found[number] = Annulus(middle, samples, distance[samples], weight, pixels, share)
+        return cls(order, np.argsort(order), found)
+
+    def arranged(self, images: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """(image, y, x) → (image, pixel)"""
+        return images.reshape(len(images), -1).take(self.order, 1, out, "wrap")
+
+    def restored(self, values: np.ndarray, shape: Shape) -> np.ndarray:
+        """(image, pixel) → (image, y, x)"""
+        return values.take(self.rank, 1, mode="wrap").reshape(-1, *shape)
 
 
 class Operator(Protocol):
@@ -61,58 +80,29 @@ class Operator(Protocol):
     def __matmul__(self, samples: np.ndarray, /) -> np.ndarray: ...
 
 
-def mix_planes(
-    cube: np.ndarray,
-    annuli: Mapping[int, Annulus],
-    matrix: Callable[[int, np.ndarray], Operator],
-    threads: int,
-) -> None:
-    """In place, multiply each pixel's series by matrix(annulus number, its samples).
+def blocks_of(n_pixels: int, n_planes: int) -> list[slice]:
+    """Runs of pixels whose series the processor's cache can hold."""
+    size = max(_BLOCK_VALUES // n_planes, _LEAST_BLOCK)
+    return [slice(start, min(start + size, n_pixels)) for start in range(0, n_pixels, size)]
+
+
+def mix_planes(values: np.ndarray, annuli: Annuli, matrices: Mapping[int, Operator], threads: int) -> None:
+    """In place, multiply each series of (plane, pixel) values by the matrix of its annulus.
 
     Where annuli overlap, their results are blended. Planes past a matrix's rows stay as they are.
     """
-    flat, numbers = cube.reshape(len(cube), -1), list(annuli)
+    each = annuli.by_number
 
-    def mix(number: int) -> np.ndarray:
-        samples = _taken(flat, annuli[number].pixels)
-        return matrix(number, samples) @ samples
+    def mix(zone: tuple[int, int]) -> None:
+        numbers = [number for number, one in each.items() if one.pixels.start <= zone[0] < one.pixels.stop]
+        for block in blocks_of(zone[1] - zone[0], len(values)):
+            own = values[:, zone[0] :][:, block]
+            first, *others = (matrices[number] @ own for number in numbers)
+            if others:
+                first -= others[0]
+                first *= each[numbers[0]].share[zone[0] - each[numbers[0]].pixels.start :][block]
+                first += others[0]
+            own[: len(first)] = first
 
-    # An annulus's outer pixels keep their values until the next annulus has read them.
-    before = np.zeros((len(flat), 0), np.float32)
-    for start in range(0, len(numbers), size := 1 if threads == 1 else 2 * threads):
-        batch = numbers[start : start + size]
-        for number, mixed in zip(batch, spread(mix, batch, threads), strict=True):
-            annulus = annuli[number]
-            stop = len(annulus.pixels) if number == numbers[-1] else annulus.n_inside
-            _blend(before, mixed, annulus.share, annulus.n_inside, annulus.pixels[:stop], flat)
-            before = mixed
-
-
-@kernel
-def _taken(flat: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    out = np.empty((len(flat), len(pixels)), np.float32)
-    for plane in range(len(flat)):
-        for index in range(len(pixels)):
-            out[plane, index] = flat[plane, np.uintp(pixels[index])]
-    return out
-
-
-@kernel
-def _blend(
-    before: np.ndarray,
-    mixed: np.ndarray,
-    share: np.ndarray,
-    n_inside: int,
-    pixels: np.ndarray,
-    flat: np.ndarray,
-) -> None:
-    """Weigh `mixed` by its share, and write its first pixels; `n_inside` of them end the annulus before."""
-    n_shared = min(n_inside, before.shape[1])
-    for plane in range(len(mixed)):
-        row, carried = mixed[plane], before[plane, before.shape[1] - n_shared :]
-        for index in range(len(row)):
-            row[index] *= share[index]
-        for index in range(n_shared):
-            row[index] += carried[index]
-        for index in range(len(pixels)):
-            flat[plane, np.uintp(pixels[index])] = row[index]
+    edges = sorted({edge for one in each.values() for edge in (one.pixels.start, one.pixels.stop)})
+    spread(mix, [*pairwise(edges)][::-1], threads)

@@ -3,6 +3,7 @@
 That of one channel is learnt whole. That of several is too large for it, and is factored.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -10,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import sparray
 
-from rsmcli.filters.annuli import STEP_FWHM, Annulus
+from rsmcli.filters.annuli import STEP_FWHM, Annulus, blocks_of
 from rsmcli.filters.planes import Grid, smear_bins
 
 # Soft windows, in space and in frequency, reach more modes than their areas hold. Measured on β Pic.
@@ -19,7 +20,6 @@ _MODES_PER_SAMPLE = 1.5
 # challenge and two simulators; from 1.5 to 2, it hardly matters.
 _MOST_FITTED = 1.7
 _COVERED = 0.9  # of an annulus; a channel that ends sooner takes no part in it
-_BLOCK = 256  # pixels that are mixed at a time, which the processor's cache can hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +66,15 @@ def _basis(
     return np.repeat(modes / roots, sizes, axis=0)
 
 
-def eigenmodes(grid: Grid, annulus: Annulus, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance's eigenvalues and (plane, mode) vectors, from one channel's (plane, pixel) values.
+def covariance_of(grid: Grid, annulus: Annulus, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From one channel's (plane, pixel) values: their covariance in a (plane, mode) basis, and that basis.
 
     Planes between which a source hardly moves here count as one.
     """
     outer_fwhm, n_references = annulus.middle_px / grid.fwhm_px + STEP_FWHM, len(values) - len(grid.runs)
-    basis = _basis(tuple(grid.angles_deg), n_references, outer_fwhm, grid.keeps_mean)
+    basis = _basis(tuple(grid.angles_deg.tolist()), n_references, outer_fwhm, grid.keeps_mean)
     scaled = values * np.sqrt(annulus.weight / (annulus.weight.sum() or 1), dtype=float)
-    variances, vectors = np.linalg.eigh(basis.T @ (scaled @ scaled.T) @ basis)
-    return np.maximum(variances, 0), basis @ vectors
+    return basis.T @ (scaled @ scaled.T) @ basis, basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +91,17 @@ class Whole:
 
         If `white` is 0, it is measured.
         """
-        variances, vectors = eigenmodes(grid, samples.annulus, samples.values)
-        variances /= samples.share
+        covariance, basis = covariance_of(grid, samples.annulus, samples.values)
+        covariance /= samples.share
+        variances = np.maximum(np.linalg.eigvalsh(covariance), 0)
         white = white or _photon_noise(variances, samples.count)
         floor, throughput = _floor(variances, max(white, resolved * variances.max()), samples.count)
-        inverse = vectors[: len(grid.runs)] / (variances + floor) @ vectors.T
+        inverse = (
+            basis[: len(grid.runs)]
+            @ np.linalg.inv(covariance / floor + np.eye(len(covariance)))
+            @ basis.T
+            / floor
+        )
         return cls(inverse.astype(np.float32), white, throughput)
 
     def __matmul__(self, values: np.ndarray) -> np.ndarray:
@@ -113,6 +118,14 @@ class Whole:
         return (images.reshape(mixed.shape) @ mixed.T)[:, None, :, None]
 
 
+def _scatter(values: np.ndarray) -> np.ndarray:
+    """values · valuesᵀ, which are lost. Their mean is set apart, or it would swamp single precision."""
+    mean = np.full(len(values), 1 / len(values), np.float32) @ values
+    values -= mean
+    cross = (values @ mean).astype(float)
+    return values @ values.T + (cross[:, None] + cross + float(mean @ mean))
+
+
 @dataclass(frozen=True, eq=False)
 class Factored:
     """Several channels' C⁻¹ = Σ over modes of (mode · modeᵀ) ⊗ inverses[mode].
@@ -123,6 +136,7 @@ class Factored:
 
     modes: np.ndarray  # (plane, mode), orthonormal
     inverses: np.ndarray  # (mode, channel, channel)
+    span: slice  # of the channels; outside it, the inverses are 0
     n_own: int
     white: float
     throughput: float
@@ -133,22 +147,30 @@ class Factored:
         n_channels, weight = len(grid.zooms), samples.annulus.weight
         reached = samples.annulus.distance_px < grid.edges_px[:, None] - grid.fwhm_px / 2
         seen = reached @ weight >= _COVERED * (reached @ weight).max()
-        own = samples.values.compress(weight > 0, axis=1)
-        own *= np.sqrt(weight[weight > 0] / (weight.sum() * samples.share))
-        own = own.reshape(n_planes := len(own) // n_channels, n_channels, -1)
-        own = own if seen.all() else own[:, seen]
-        # The mean would swamp the rest in single precision, so it is set apart before the products.
-        basis = np.linalg.qr(np.ones((n_planes, 1)), mode="complete")[0]
-        flat = basis.T.astype(np.float32) @ own.reshape(n_planes, -1)
-        turns = np.linalg.eigh((flat @ flat.T).astype(float))[1][:, ::-1]
-        turned = (turns.T.astype(np.float32) @ flat).reshape(own.shape)
-        products = (turned @ turned.transpose(0, 2, 1)).astype(float)
+        cube, seen = (
+            samples.values.reshape(len(samples.values) // n_channels, n_channels, len(weight)),
+            np.flatnonzero(seen),
+        )
+        n_planes, roots = len(cube), np.sqrt(weight / (weight.sum() * samples.share or 1))
+        span = slice(seen[0], seen[-1] + 1)
+
+        def weighed() -> Iterator[np.ndarray]:
+            """(plane, channel × pixel), a few pixels at a time."""
+            chosen = span if len(seen) == span.stop - span.start else seen
+            for block in blocks_of(len(weight), n_planes * len(seen) // 4 + 1):
+                yield np.multiply(cube[:, chosen, block], roots[block], order="C").reshape(n_planes, -1)
+
+        modes = np.linalg.eigh(sum(map(_scatter, weighed()), np.zeros((n_planes, n_planes))))[1]
+        modes, products = modes[:, ::-1].astype(np.float32), np.zeros((n_planes, len(seen), len(seen)))
+        for own in weighed():
+            turned = (modes.T @ own).reshape(n_planes, len(seen), -1)
+            products += turned @ turned.transpose(0, 2, 1)
         shares, vectors = products / (np.einsum("mcc->m", products)[:, None, None] + 1e-300), 0 * products
         for start, stop in pairwise([0, *(2 ** np.arange(np.ceil(np.log2(n_planes)), dtype=int)), n_planes]):
             vectors[start:stop] = np.linalg.eigh(shares[start:stop].sum(axis=0))[1]
         # Each mode keeps its own variances along the octave's directions.
         variances = np.maximum(np.einsum("mck,mck->mk", vectors, products @ vectors), 0)
-        n_samples = samples.count * np.count_nonzero(seen)
+        n_samples = samples.count * len(seen)
         white = white or _photon_noise(variances, n_samples)
         floor, throughput = _floor(variances, max(white, resolved * variances.max()), n_samples)
         # The products are in single precision, and so tell only seven digits of each mode.
@@ -157,21 +179,17 @@ class Factored:
         inverses[np.ix_(np.arange(n_planes), seen, seen)] = (
             vectors / variances[:, None] @ vectors.swapaxes(1, 2)
         )
-        return cls((basis @ turns).astype(np.float32), inverses, len(grid.runs), white, throughput)
+        return cls(modes, inverses, span, len(grid.runs), white, throughput)
 
     def __matmul__(self, values: np.ndarray) -> np.ndarray:
         """As `Whole`'s."""
-        n_modes, n_channels, _ = self.inverses.shape
-        modes, result = (
-            self.modes[: len(values) // n_channels],
-            np.empty_like(values[: self.n_own * n_channels]),
-        )
-        for start in range(0, values.shape[1], _BLOCK):
-            block = values[:, start : start + _BLOCK]
-            turned = (modes.T @ block.reshape(len(modes), -1)).reshape(n_modes, n_channels, -1)
-            mixed = (self.inverses @ turned).reshape(n_modes, -1)
-            result[:, start : start + _BLOCK] = (modes[: self.n_own] @ mixed).reshape(len(result), -1)
-        return result
+        n_channels, span = self.inverses.shape[1], self.span
+        cube = values.reshape(-1, n_channels, values.shape[1])[:, span].swapaxes(0, 1)
+        mixed = self.inverses[:, span, span] @ (self.modes[: cube.shape[1]].T @ cube).swapaxes(0, 1)
+        result = np.empty((self.n_own, n_channels, values.shape[1]), np.float32)
+        result[:, : span.start] = result[:, span.stop :] = 0
+        np.matmul(self.modes[: self.n_own], mixed.swapaxes(0, 1), out=result[:, span].swapaxes(0, 1))
+        return result.reshape(-1, values.shape[1])
 
     def summed(self, weights: sparray) -> np.ndarray:
         """As `Whole`'s."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from rsmcli.filters.annuli import annuli_of, middles_px, mix_planes
-from rsmcli.filters.covariance import eigenmodes
+from rsmcli.filters.annuli import Annuli, middles_px, mix_planes
+from rsmcli.filters.covariance import covariance_of
 from rsmcli.filters.matched import LAGS_FWHM, Matched
 from rsmcli.filters.patches import match_patches
 from rsmcli.filters.planes import Grid
@@ -18,6 +18,7 @@ from rsmcli.imaging.geometry import radii, rings
 from rsmcli.imaging.lanczos import TAPS
 from rsmcli.imaging.observation import Band, turns_well
 from rsmcli.imaging.psf import central_crop
+from rsmcli.parallel import spread
 
 _SHRINKAGE = 0.3  # of the covariance in time
 _PATCH_SAMPLES = 4  # along the patch's radius of one FWHM, at most; a finer PSF is sampled on a sparser grid
@@ -55,14 +56,17 @@ def match(band: Band, angles_deg: np.ndarray, mapped: range, threads: int) -> Pa
     values *= planes.usable
     n_planes, annuli = (
         min(max(n_own, _ENOUGH_SAMPLES), len(values)),
-        annuli_of(grid, radii(grid.shape), planes.usable),
+        Annuli.of(grid, radii(grid.shape), planes.usable),
     )
     roots, unit = np.zeros((len(middles_px(grid)), n_own, n_own), np.float32), values.std() or np.float32(1)
 
-    def inverse_root(number: int, samples: np.ndarray) -> np.ndarray:
+    def inverse_root(number: int) -> np.ndarray:
+        samples = values[:, annuli.by_number[number].samples]
         own = np.diff(samples[:n_planes], axis=0) if band.references else samples
         levels = np.sqrt(np.einsum("tp,tp->p", own, own) / n_planes) + 1e-9 * unit
-        variances, vectors = eigenmodes(grid, annuli[number], samples / levels)
+        covariance, basis = covariance_of(grid, annuli.by_number[number], samples / levels)
+        variances, vectors = np.linalg.eigh(covariance)
+        variances, vectors = np.maximum(variances, 0), basis @ vectors
         floor = max(_SHRINKAGE * np.median(variances), 1e-7 * variances.max()) or np.inf
         matrix = (vectors / np.sqrt(variances + floor) @ vectors.T).astype(np.float32)
         if band.references:
@@ -77,8 +81,12 @@ def match(band: Band, angles_deg: np.ndarray, mapped: range, threads: int) -> Pa
     dy, dx = np.mgrid[-half : half + 1 : stride, -half : half + 1 : stride]
     inside = np.hypot(dy, dx) <= fwhm_px
     psf = central_crop(grid.psfs[0] / grid.psfs[0].max(), 2 * half + 1)[::stride, ::stride][inside]
-    mix_planes(values, annuli, inverse_root, threads)
-    cube = values[:n_planes]
+    values, numbers = annuli.arranged(values), [*annuli.by_number]
+    mix_planes(
+        values, annuli, dict(zip(numbers, spread(inverse_root, numbers, threads), strict=True)), threads
+    )
+    cube = planes.values[:n_planes, 0]
+    cube[:] = annuli.restored(values[:n_planes], grid.shape)
     # With a rim of zeros, every patch lies inside the array.
     series = np.ascontiguousarray(np.pad(cube.transpose(1, 2, 0), ((half, half), (half, half), (0, 0))))
     width = series.shape[1]
@@ -86,7 +94,8 @@ def match(band: Band, angles_deg: np.ndarray, mapped: range, threads: int) -> Pa
     centres, offsets = np.sort((wanted.y + half) * width + wanted.x + half), (dy * width + dx)[inside]
     matched, gain = match_patches(series.reshape(-1, n_planes), centres, offsets, psf, threads)
     matched, gain = matched.reshape(series.shape), gain.reshape(-1, width)
-    cube[:] = n_planes * matched[half:-half, half:-half].transpose(2, 0, 1)
-    mix_planes(cube := cube[:n_own], annuli, lambda number, _: roots[number], threads)
+    values = annuli.arranged(n_planes * matched[half:-half, half:-half, :n_own].transpose(2, 0, 1))
+    mix_planes(values, annuli, dict(enumerate(roots)), threads)
+    (cube := cube[:n_own])[:] = annuli.restored(values, grid.shape)
     planes.share_out(cube[None])
     return Patched(planes, cube[None], n_planes**0.5 * gain[half:-half, half:-half], roots @ roots)

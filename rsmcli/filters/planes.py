@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,14 @@ class Grid:
 
     def within(self, stop: float) -> "Grid":
         """Its middle, for the rings before `stop`."""
-        return self if stop >= self.stop else replace(self, stop=int(stop))
+        if stop >= self.stop:
+            return self
+        return self.kept.setdefault(int(stop), replace(self, stop=int(stop)))
+
+    @cached_property
+    def kept(self) -> dict[object, Any]:
+        """What has been worked out from it, and is wanted again for other planes."""
+        return {}
 
     @cached_property
     def angles_deg(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from rsmcli.imaging.geometry import Shape, radii, reach
 from rsmcli.imaging.observation import Band
 
 _LOBES = 8
+_BLOCK, _CACHED_PIXELS = 32, 2**17
 _INNER_FWHM, _OUTER_FWHM = 3, 20  # where speckles are compared
 _STEPS = 4
 _MAX_CORRECTION = 0.02
@@ -16,18 +17,38 @@ _LEAST_LIKENESS = 0.3  # a channel whose speckles correlate less with the others
 
 
 @lru_cache(maxsize=256)
-def _shrinker(size: int, zoom: float, half: int) -> np.ndarray:
-    """(2·half + 1, size): samples a row every `zoom` pixels from its star, less what would alias."""
+def _shrinker(size: int, zoom: float, half: int) -> list[tuple[slice, slice, np.ndarray]]:
+    """What samples a row every `zoom` pixels from its star, less what would alias.
+
+    The (2·half + 1, size) matrix is banded, so it comes in blocks, each with its rows and columns.
+    """
     distance = (np.arange(size) - size // 2 - zoom * np.arange(-half, half + 1)[:, None]) / max(zoom, 1)
     weights = np.sinc(distance) * np.sinc(distance / _LOBES) ** 2 * (np.abs(distance) < _LOBES)
-    totals = weights.sum(axis=1, keepdims=True)
-    return (weights / np.maximum(totals, max(zoom, 1) / 2)).astype(np.float32)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), max(zoom, 1) / 2)
+    blocks = []
+    for rows in (slice(start, start + _BLOCK) for start in range(0, len(weights), _BLOCK)):
+        used = np.flatnonzero(weights[rows].any(axis=0))
+        columns = slice(used[0], used[-1] + 1) if len(used) else slice(0, 0)
+        blocks.append((rows, columns, weights[rows, columns].astype(np.float32)))
+    return blocks
 
 
 def shrunk(images: np.ndarray, zoom: float, halves: Shape) -> np.ndarray:
     """(…, y, x) images, smaller by `zoom` about the star, out to `halves`. Surface brightness is kept."""
-    down, across = (_shrinker(size, zoom, half) for size, half in zip(images.shape[-2:], halves, strict=True))
-    return down @ (images.reshape(-1, images.shape[-1]) @ across.T).reshape(*images.shape[:-1], -1)
+    (height, width), kind = images.shape[-2:], np.result_type(images, np.float32)
+    flat, shape = images.reshape(-1, height, width), (2 * halves[0] + 1, 2 * halves[1] + 1)
+    out = np.empty((len(flat), *shape), kind)
+    for start in range(0, len(flat), count := max(_CACHED_PIXELS // (height * width), 1)):
+        own = flat[start : start + count].astype(kind, copy=False)
+        lower, result = (
+            np.empty((len(own), shape[0], width), kind),
+            out[start : start + count].reshape(-1, shape[1]),
+        )
+        for rows, columns, weights in _shrinker(height, zoom, halves[0]):
+            np.matmul(weights, own[:, columns], out=lower[:, rows])
+        for rows, columns, weights in _shrinker(width, zoom, halves[1]):
+            np.matmul(lower.reshape(-1, width)[:, columns], weights.T, out=result[:, rows])
+    return out.reshape(*images.shape[:-2], *shape)
 
 
 def speckle_scales(bands: Sequence[Band]) -> np.ndarray:

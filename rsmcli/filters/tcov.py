@@ -18,20 +18,22 @@ from rsmcli.filters.annuli import middles_px, mix_planes
 from rsmcli.filters.covariance import Covariance, CovarianceSamples, Factored, Whole
 from rsmcli.filters.frequency_bands import (
     BANDS,
+    Bands,
     Box,
     FrequencyBand,
     band_powers,
     in_blocks,
     psf_spectrum,
-    split,
 )
 from rsmcli.filters.local_noise import inverse_noise_of
 from rsmcli.filters.matched import Matched, overlap
 from rsmcli.filters.planes import Grid, Planes
+from rsmcli.imaging.blurring import correlated
 from rsmcli.imaging.geometry import star_pixel
 from rsmcli.imaging.injection import Spectral
 from rsmcli.imaging.lanczos import add_stamps
 from rsmcli.imaging.psf import central_crop
+from rsmcli.parallel import spread
 
 _PSF_FWHM = 3  # the half-width of the PSF that is matched
 _BOX_FWHM = 5  # of a box about a source's track, beyond which the filter hardly spreads its light
@@ -49,12 +51,11 @@ class Filtered(Matched):
     def gain(self) -> np.ndarray:
         """(y, x): the inverse noise, over the PSF's square."""
         from scipy.ndimage import grey_dilation
-        from scipy.signal import fftconvolve
 
         square, weight = _psf(self.planes.grid).astype(float) ** 2, self.inverse_noise.astype(float) ** 2
         # The pixels beside the data are predicted so well that they count by half.
         weight += (self.planes.missing & (weight == 0)) * grey_dilation(weight, 3) / 2
-        squares = fftconvolve(weight, square[::-1, ::-1] / square.sum(), "same")
+        squares = correlated(weight[None], square / square.sum())[0]
         return np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, 0), dtype=np.float32)
 
     @cached_property
@@ -109,11 +110,11 @@ class Filtered(Matched):
             images = np.concatenate([images, images])
             self.planes.inpaint(images[len(mixing) :].reshape(-1, *images.shape[3:]), box)
         total = np.zeros(2 * (len(images), images.shape[2]))
-        for band in split(self.planes, images.reshape(-1, *images.shape[3:]), box, 1):
-            flat = band.images.reshape(*images.shape[:3], -1)
-            for number, annulus in band.annuli.items():
+        bands, flat = Bands.of(self.planes, box), images.reshape(-1, *images.shape[3:])
+        for band, values in bands.split(bands.spectra(flat, 1), flat, 1):
+            for number, annulus in band.annuli.by_number.items():
                 if covariance := self.covariances.get((band.number, number)):
-                    own = flat[..., annulus.pixels] * np.sqrt(annulus.share)
+                    own = values.reshape(*images.shape[:3], -1)[..., annulus.pixels] * np.sqrt(annulus.share)
                     total += covariance.throughput * band.sample_px2 * covariance.products(own)
         return total if len(total) == len(mixing) else _positive(total[: len(mixing), :, len(mixing) :])
 
@@ -158,26 +159,33 @@ def _filter(
 ) -> np.ndarray:
     """Whiten and match a (plane, channel, y, x) cube that lies in this box. The result takes its memory.
 
-    `covariance` takes a band of frequencies, the number of an annulus, and its samples.
+    `covariance` takes a band of frequencies, the number of an annulus, and the band's values.
     """
     grid, (_, n_channels, height, width) = planes.grid, levelled.shape
     flat, n_own = levelled.reshape(-1, height, width), len(grid.angles_deg)
     planes.inpaint(flat, box)
-    spectra = np.zeros((n_own * n_channels, height, width // 2 + 1), np.complex64)
-    for band in split(planes, flat, box, threads):
-        mix_planes(band.images, band.annuli, partial(covariance, band), threads)
-        band.add_to(spectra, threads)
+    bands = Bands.of(planes, box)
+
+    def mix(band: FrequencyBand, values: np.ndarray) -> None:
+        numbers = [*band.annuli.by_number][::-1]
+        matrices = spread(lambda number: covariance(band, number, values), numbers, threads)
+        mix_planes(values, band.annuli, dict(zip(numbers, matrices, strict=True)), threads)
+
+    spectra = bands.mixed(flat, n_own * n_channels, mix, threads)
     template = np.conj(psf_spectrum(_psf(grid), (height, width)))[:, : width // 2 + 1]
     order, matched = np.arange(len(spectra)).reshape(n_own, n_channels).T.ravel(), flat[: len(spectra)]
 
     weights = inverse_noise[box] * grid.covers[:, *box]
 
     def weigh(block: slice) -> None:
-        images = fft.irfft2(spectra[order[block]], (height, width), norm="forward")
-        np.multiply(images, weights[order[block] % n_channels], out=matched[block])
+        np.multiply(
+            bands.images(spectra[order[block]]), weights[order[block] % n_channels], out=matched[block]
+        )
 
     def match(block: slice) -> None:
-        matched[block] = fft.irfft2(fft.rfft2(matched[block]) * template, (height, width))
+        own = fft.rfft2(matched[block])
+        own *= template
+        matched[block] = fft.irfft2(own, (height, width), overwrite_x=True)
 
     in_blocks(weigh, matched, threads)
     planes.share_out(cube := matched.reshape(n_channels, n_own, height, width), box)
@@ -197,7 +205,10 @@ def whiten(
     covariances, white = dict[tuple[int, int], Covariance](), dict[int, float]()
 
     def learn(band: FrequencyBand, number: int, values: np.ndarray) -> Covariance:
-        samples = CovarianceSamples(values, band.annuli[number], float(shares[band.number]), band.sample_px2)
+        annulus = band.annuli.by_number[number]
+        samples = CovarianceSamples(
+            values[:, annulus.samples], annulus, float(shares[band.number]), band.sample_px2
+        )
         # The finest band comes first, and tells the others the photon noise.
         covariances[band.number, number] = learnt = model.of(grid, samples, white.get(number, 0), resolved)
         white[number] = learnt.white

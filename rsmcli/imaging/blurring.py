@@ -1,4 +1,4 @@
-"""A Gaussian blur of many planes: SciPy's `gaussian_filter`, in loops that vectorise."""
+"""Smooth many planes at once: by a Gaussian, in loops that vectorise, or by any stamp."""
 
 import numpy as np
 
@@ -28,4 +28,17 @@ def blurred(cube: np.ndarray, sigma_px: float, truncate: float = 4) -> np.ndarra
     )
     padded = np.pad(cube.astype(np.float32, copy=False), ((0, 0), (half, half), (half, half)), "symmetric")
     _blur(padded, (weights / weights.sum()).astype(np.float32), out)
+    return out
+
+
+def correlated(images: np.ndarray, stamp: np.ndarray) -> np.ndarray:
+    """(image, y, x): each image's overlap with an odd square stamp on each pixel, in their precision."""
+    from scipy import fft
+
+    half, (_, height, width) = len(stamp) // 2, images.shape
+    full = [fft.next_fast_len(max(size + half, len(stamp)), real=True) for size in (height, width)]
+    spectrum, out = fft.rfft2(stamp[::-1, ::-1].astype(images.dtype), full), np.empty_like(images)
+    for image, result in zip(images, out, strict=True):
+        whole = fft.irfft2(fft.rfft2(image, full) * spectrum, full)
+        result[:] = whole[half : half + height, half : half + width]
     return out
