@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 from rsmcli.errors import warn
@@ -50,3 +51,11 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper that kernels call from an inner loop."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def padded(values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """With zeros after the last axis, so that no vectorised loop along it ends in single numbers."""
+    count = values.shape[-1]
+    out = np.empty((*values.shape[:-1], count + -count % 16), dtype)
+    out[..., :count], out[..., count:] = values, 0
+    return out

@@ -9,7 +9,7 @@ import numpy as np
 
 from rsmcli.chain.noise import ring_noise
 from rsmcli.imaging.psf import central_crop
-from rsmcli.jit import inlined, kernel
+from rsmcli.jit import inlined, kernel, padded
 from rsmcli.subtraction.parameters import Parameters
 from rsmcli.subtraction.residuals import Residuals
 
@@ -58,28 +58,29 @@ def _ratios(
     models: np.ndarray,
     delta: np.float32,
     laplace: bool,
+    n_frames: int,
 ) -> np.ndarray:
-    """q as (pixel, frame). rows[pixel] are its patch's rows in `values`; `scale` is 1/σ.
+    """q as (pixel, frame). rows[pixel] are its patch's rows in the `padded` values; `scale` is 1/σ.
 
     models is (pixel, frame, patch pixel); with a single pixel and frame, that one model serves all.
     """
-    (n_pixels, area), n_frames = rows.shape, values.shape[1]
-    out, planet = np.empty((n_pixels, n_frames), np.float32), np.empty((area, n_frames), np.float32)
+    (n_pixels, area), width = rows.shape, values.shape[1]
+    out, planet = np.empty((n_pixels, n_frames), np.float32), np.zeros((area, width), np.float32)
     with_planet, without, z = (
-        np.empty(n_frames, np.float32),
-        np.empty(n_frames, np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
         np.empty(area, np.float32),
     )
     for pixel in range(n_pixels):
         if pixel < len(models):
             for frame in range(n_frames):
-                model = models[pixel, min(frame, models.shape[1] - 1)]
+                shown = np.uintp(min(frame, models.shape[1] - 1))
                 for j in range(area):
-                    planet[j, frame] = delta * model[j]
+                    planet[j, frame] = delta * models[pixel, shown, j]
         with_planet[:], without[:] = 0, 0
         for j in range(area):
             row = rows[pixel, j]
-            for frame in range(n_frames):
+            for frame in range(width):
                 deviation = (values[row, frame] - mean[pixel, frame]) * scale[pixel, frame]
                 with_planet[frame] += _exp2(_log2_density(deviation - planet[j, frame], laplace))
                 without[frame] += _exp2(_log2_density(deviation, laplace))
@@ -112,11 +113,15 @@ def likelihood_ratios(residuals: Residuals, ring: int, parameters: Parameters) -
     models = np.ascontiguousarray(models, np.float32).reshape(*models.shape[:2], -1)
 
     noise = ring_noise(residuals, ring, parameters)
-    mean, scale = np.empty((2, len(rows), residuals.values.shape[1]), np.float32)
-    mean[:], scale[:] = noise.mean, 1 / np.where(noise.sigma > 1e-37, noise.sigma, np.inf)
+    values, n_frames = padded(residuals.values[rows.min() : rows.max() + 1]), residuals.values.shape[1]
+    mean, scale = np.zeros((2, len(rows), values.shape[1]), np.float32)
+    mean[:, :n_frames], scale[:, :n_frames] = (
+        noise.mean,
+        1 / np.where(noise.sigma > 1e-37, noise.sigma, np.inf),
+    )
 
     def ratios(laplace: bool) -> np.ndarray:
-        return _ratios(residuals.values, rows, mean, scale, models, np.float32(delta), laplace)
+        return _ratios(values, rows - rows.min(), mean, scale, models, np.float32(delta), laplace, n_frames)
 
     if noise.laplace.all() or not noise.laplace.any():
         q = ratios(bool(noise.laplace.all()))

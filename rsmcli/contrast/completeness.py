@@ -74,7 +74,8 @@ def _estimate(grid: np.ndarray, posterior: np.ndarray, level: float) -> tuple[fl
     mean = (posterior * at_level).sum()
     error = np.sqrt((posterior * (at_level - mean) ** 2).sum())
     nearby = mean + np.linspace(-3, 3, 25) * (error + 0.01)
-    chance = [(posterior * expit((x - grid) / _WIDTHS)).sum() for x in nearby]
+    widths, midpoints = np.nonzero(posterior > 1e-7)
+    chance = expit((nearby[:, None] - grid[midpoints]) / _WIDTHS[widths, 0]) @ posterior[widths, midpoints]
     return float(np.interp(level, chance, nearby)), float(error)
 
 

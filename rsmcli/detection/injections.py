@@ -29,8 +29,8 @@ _APCA_MARGIN_PX = 20  # past its last ring, for its patches and its last annulus
 class Probe:
     """An observation, ready to be mapped again and again with planets in it.
 
-    A planet bends the modes, and so its own forward models: those near it are made anew. Further off, the
-    planet-free ones serve.
+    A planet bends the modes, and so its own forward models: those near it, on the rings that its peak is read
+    from, are made anew. Elsewhere the planet-free ones serve.
     """
 
     prepared: Prepared
@@ -108,7 +108,12 @@ class Probe:
         def chained(band: int) -> Chained:
             own, sky = np.zeros(shape, bool), self.skies[band]
             for planet in planets:
-                own[disc(shape, *planet.pixel(shape), _MODELLED_FWHM * sky.chained.parts.fwhm_px)] = True
+                y, x = disc(
+                    shape, *planet.pixel(shape), _MODELLED_FWHM * (fwhm_px := sky.chained.parts.fwhm_px)
+                )
+                own[y, x] |= np.isin(
+                    radii(shape)[y, x].astype(int), [*rings_about([planet.radius_px], fwhm_px)]
+                )
             only = shared_rings(sky.rings, range(min(self.rings), max(self.rings) + 1))
             parts = prepared.with_planets(band, planets, settings, only, own)
             residuals = [self._completed(one, sky, own) for one in parts.residuals]

@@ -1,6 +1,6 @@
 """Annular principal component analysis: project each frame on the leading modes of its library."""
 
-from rsmcli.subtraction.modes import principal_modes
+from rsmcli.subtraction.modes import principal_modes, steps_for
 from rsmcli.subtraction.subtractor import Solution, Subtractor, Task, Zone, ZoneFit
 from rsmcli.subtraction.zones import ANNULUS_PX, gather, solve_zones
 
@@ -12,7 +12,7 @@ def project(task: Task, zone: Zone, centred: bool = False) -> ZoneFit:
     if centred:
         values -= levels
     modes = principal_modes(values, at_least=3 * components)
-    coefficients = modes.coefficients(zone.libraries, components, 0.0, 2 * components + 8)
+    coefficients = modes.coefficients(zone.libraries, components, 0.0, steps_for(components))
     return ZoneFit(zone, values, coefficients, modes, ANNULUS_PX, levels, components, 0.0)
 
 

@@ -4,6 +4,7 @@ In frame t's derotated residual, a planet appears once where it is, and once mor
 of the library, moved along its ring by the difference in angle. Only the patch about the planet is made.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -128,6 +129,16 @@ def patch_pixels(targets: Rings, crop: int) -> tuple[np.ndarray, np.ndarray]:
     return targets.y[:, None] + dy, targets.x[:, None] + dx
 
 
+@lru_cache(maxsize=128)  # runs of test planets ask for the same ones again and again
+def _table(psf_bytes: bytes, size: int, angle_deg: float, half: int) -> np.ndarray:
+    """As `_add_copies` takes it: a turned PSF, out to `half` pixels."""
+    offsets = np.arange(_STEPS_PER_PX)[:, None] / _STEPS_PER_PX + np.arange(-half, half + 1)
+    y, x = np.broadcast_arrays(offsets[:, None, :, None], offsets[None, :, None, :])
+    psf = np.frombuffer(psf_bytes, np.float32).reshape(1, size, size).copy()
+    turned = turn(psf, np.array([angle_deg]), y.ravel(), x.ravel()).reshape(y.shape)
+    return np.pad(turned, ((0, 0), (0, 0), (0, _COLUMNS), (0, _COLUMNS)))
+
+
 def planet_through_coefficients(task: Task, solution: Solution, targets: Rings) -> np.ndarray:
     """(pixel, frame, crop, crop): a unit planet on each target, put through the zones' fixed coefficients."""
     crop, fits, order = task.parameters.crop, solution.fits, by_angle(task)
@@ -136,7 +147,11 @@ def planet_through_coefficients(task: Task, solution: Solution, targets: Rings) 
     dy, dx = (targets.y - y0).astype(float), (targets.x - x0).astype(float)
 
     # Derotation mixes the zones at their common edge, by as much as it mixes an image of their numbers.
-    sky = rings(targets.shape, targets.inner - patch_reach(crop), targets.stop + patch_reach(crop))
+    is_read = np.zeros(targets.shape, bool)
+    is_read[patch_pixels(targets, crop)] = True
+    sky = rings(targets.shape, targets.inner - patch_reach(crop), targets.stop + patch_reach(crop)).within(
+        is_read
+    )
     distance = radii(targets.shape) - fits[0].zone.inner
     sides = distance[sky.y, sky.x, None] + [-BLEED_PX, BLEED_PX]
     zones = np.clip(sides // ANNULUS_PX, 0, len(fits) - 1).astype(np.int32)
@@ -152,14 +167,11 @@ def planet_through_coefficients(task: Task, solution: Solution, targets: Rings) 
 
     half = crop // 2 + round(WINGS_FWHM * task.band.fwhm_px) + crop // 2
     psf = central_crop(unit_psf(task.band.psf, task.band.fwhm_px), 2 * (int(1.5 * half) + TAPS) + 1)
-    offsets = np.arange(_STEPS_PER_PX)[:, None] / _STEPS_PER_PX + np.arange(-half, half + 1)
-    fine_y, fine_x = np.broadcast_arrays(offsets[:, None, :, None], offsets[None, :, None, :])
-    table_y, table_x = fine_y.ravel(), fine_x.ravel()
+    psf_bytes = psf.astype(np.float32).tobytes()
     models = np.empty((len(targets), len(order), crop, crop), np.float32)
 
     def model_frame(row: int) -> None:
-        turned = turn(psf[None], angles_deg[row : row + 1], table_y, table_x).reshape(fine_y.shape)
-        table = np.pad(turned, ((0, 0), (0, 0), (0, _COLUMNS), (0, _COLUMNS)))
+        table = _table(psf_bytes, len(psf), float(angles_deg[row]), half)
         turns = np.radians(np.append(0, angles_deg[row] - bin_angles_deg))
         with_planet = np.column_stack([np.ones(len(fits)), weights[row]]).astype(np.float32)
         blend = turn(numbers[None], angles_deg[row : row + 1], sky.y - y0, sky.x - x0)[:, 0] - zones[:, 0]

@@ -26,10 +26,10 @@ class Libraries:
         """The number of frames in each library."""
         return len(self.first) + self.n_references - (self.stop - self.first)
 
-    def mask(self) -> np.ndarray:
+    def mask(self, rows: slice = slice(None)) -> np.ndarray:
         """(frame, frame or reference): whether the row's library holds the column."""
         frames = np.arange(len(self.first) + self.n_references)
-        return (frames < self.first[:, None]) | (frames >= self.stop[:, None])
+        return (frames < self.first[rows, None]) | (frames >= self.stop[rows, None])
 
 
 def references_of(band: Band, parameters: Parameters) -> np.ndarray:

@@ -1,10 +1,8 @@
 """Locally optimised combination of images: the least-squares combination of each frame's library."""
 
-from rsmcli.subtraction.modes import MIN_MODES, principal_modes
+from rsmcli.subtraction.modes import MIN_MODES, principal_modes, steps_for
 from rsmcli.subtraction.subtractor import Solution, Subtractor, Task, Zone, ZoneFit
 from rsmcli.subtraction.zones import ANNULUS_PX, annulus_pixels, gather, solve_zones
-
-_STEPS = MIN_MODES  # so that a sequence which keeps all its modes is solved exactly
 
 
 def fit_zone(task: Task, zone: Zone) -> ZoneFit:
@@ -15,7 +13,8 @@ def fit_zone(task: Task, zone: Zone) -> ZoneFit:
     # A library's largest eigenvalue, and so its cut, shrinks with its share of the frames.
     lowest_cut = tolerance**2 * zone.libraries.sizes.min() / n_frames
     modes = principal_modes(values, down_to=lowest_cut / 2)
-    coefficients = modes.coefficients(zone.libraries, n_frames, tolerance, _STEPS)
+    most = int(((modes.coordinates**2).sum(axis=0) + modes.floor > lowest_cut / 2).sum())
+    coefficients = modes.coefficients(zone.libraries, n_frames, tolerance, min(steps_for(most), MIN_MODES))
     return ZoneFit(
         zone, gather(task, zone.y, zone.x), coefficients, modes, 2 * ANNULUS_PX, 0.0, n_frames, tolerance
     )

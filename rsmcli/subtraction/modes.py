@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsmcli.subtraction.krylov import filter_frames
+from rsmcli.subtraction.krylov import spectra
 from rsmcli.subtraction.library import Libraries
 
 MIN_MODES = 80  # up to this many frames, no mode is ever dropped
@@ -30,10 +30,16 @@ class Modes:
 
         At most `keep` modes are used, of those with singular values above `tolerance` times the largest.
         """
-        filtered = filter_frames(
-            self.coordinates, libraries.first, libraries.stop, self.floor, keep, tolerance**2, steps
-        )
-        return filtered @ self.coordinates.T * libraries.mask()
+        filtered = [
+            one.solved(1 / np.where(one.kept(self.floor, keep, tolerance**2), one.power + self.floor, np.inf))
+            for one in spectra(self.coordinates, libraries, steps, range(len(libraries.first)))
+        ]
+        return np.vstack(filtered)[:, : self.coordinates.shape[1]] @ self.coordinates.T * libraries.mask()
+
+
+def steps_for(count: int) -> int:
+    """How many steps of the Lanczos process find so many of a library's leading modes."""
+    return 2 * count + 8
 
 
 def principal_modes(pixels: np.ndarray, at_least: int = 0, down_to: float = 1.0) -> Modes:

@@ -11,19 +11,23 @@ planet's coordinates at a few points of that track. LOCI obeys the same equation
 fitting zone, cut to the zone itself.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from rsmcli.imaging.geometry import Rings, rings, star_pixel
 from rsmcli.imaging.psf import central_crop, unit_psf
+from rsmcli.jit import padded
 from rsmcli.parallel import spread
 from rsmcli.subtraction import stacks
 from rsmcli.subtraction.forward import BLEED_PX, WINGS_FWHM, patch_pixels, planet_through_coefficients
+from rsmcli.subtraction.krylov import Spectra, spectra
 from rsmcli.subtraction.subtractor import Solution, Task, ZoneFit
 from rsmcli.subtraction.zones import ANNULUS_PX, by_angle, gather
 
 _NODE_SPACING_FWHM = 0.8
+_FRAMES_PER_TASK = 16
 
 
 def _touch(crop: int) -> int:
@@ -52,7 +56,7 @@ def _prepare(task: Task, fit: ZoneFit, targets: Rings) -> _Annulus:
     half = inner + ANNULUS_PX + _touch(crop) + stacks.BORDER_PX
     fitted = rings(targets.shape, inner, inner + fit.fit_width)
     images = fit.modes.images(gather(task, fitted.y, fitted.x) - fit.levels)
-    images = np.ascontiguousarray(images.T, np.float32)
+    n_modes, images = len(images), padded(images.T)
     y, x, own = fitted.y - y0 + half, fitted.x - x0 + half, fitted.rows(inner, inner + ANNULUS_PX)
     modes = np.zeros((2 * half + 1, 2 * half + 1, images.shape[1]), np.float32)
     modes[y[own], x[own]] = images[own]
@@ -69,31 +73,32 @@ def _prepare(task: Task, fit: ZoneFit, targets: Rings) -> _Annulus:
 
     planets = targets.rows(inner - _touch(crop), inner + ANNULUS_PX + _touch(crop))
     dy, dx = targets.y[planets] - y0, targets.x[planets] - x0
-    tracks = np.hstack([stacks.turn(overlaps, node, dy, dx) for node in nodes])
+    tracks = np.hstack([stacks.turn(overlaps, node, dy, dx)[:, :n_modes] for node in nodes])
     sky = rings(targets.shape, inner - BLEED_PX, inner + ANNULUS_PX + BLEED_PX)
     sky_row = sky.row[patch_pixels(targets, crop)][planets]
-    return _Annulus(fit, planets, tracks, between, modes, sky.y - y0, sky.x - x0, sky_row)
+    is_read = np.bincount(sky_row[sky_row >= 0], minlength=len(sky)) > 0
+    sky_row = np.where(sky_row < 0, -1, np.cumsum(is_read)[sky_row] - 1)
+    return _Annulus(fit, planets, tracks, between, modes, sky.y[is_read] - y0, sky.x[is_read] - x0, sky_row)
 
 
-def _response(annulus: _Annulus, frame: int) -> np.ndarray:
-    """(node × mode, mode): takes a planet's coordinates at the nodes to η, for one frame."""
-    fit, between = annulus.fit, annulus.between
-    frames, left_out = (
-        fit.modes.coordinates,
-        slice(fit.zone.libraries.first[frame], fit.zone.libraries.stop[frame]),
+def _amounts(annulus: _Annulus, solved: Spectra) -> Iterator[np.ndarray]:
+    """(planet, mode): η, for each of some frames. It has no part along modes that the frame has none in."""
+    fit, between, own, power = annulus.fit, annulus.between, solved.own, solved.power
+    frames, back = fit.modes.coordinates, solved.vectors()
+    vectors = back[..., : frames.shape[1]].swapaxes(1, 2)
+    kept = solved.kept(fit.modes.floor, fit.keep, fit.tolerance**2)
+    gaps = np.maximum(np.abs(power[:, None] - power[..., None]), 1e-13)
+    coupling = (kept[:, None] != kept[..., None]) / gaps * (frames[own, None] @ vectors).swapaxes(1, 2)
+    track = between.T * fit.zone.libraries.mask(own)[:, None] @ frames @ vectors
+    alone = track @ coupling + between[own, :, None] * kept[:, None]
+    alone -= (fit.coefficients[own] @ between)[..., None]
+    # Among the eigenvectors, b gives a coupling[b, a]·track[node, a] + (a = b)·alone[node, a].
+    parts = (
+        np.ascontiguousarray(one, np.float32) for one in (vectors @ coupling, vectors, track, alone, back)
     )
-    library = np.delete(frames, left_out, axis=0)
-    power, vectors = np.linalg.eigh(library.T @ library)
-    kept = (np.arange(len(power)) >= len(power) - fit.keep) & (power > 1e-12)
-    kept &= power + fit.modes.floor > fit.tolerance**2 * (power[-1] + fit.modes.floor)
-    gaps = np.abs(power[:, None] - power)
-    coupling = (kept[:, None] != kept) / np.maximum(gaps, 1e-13) * (frames[frame] @ vectors)
-    track = np.delete(between, left_out, axis=0).T @ library @ vectors
-    own = track @ coupling.T + np.outer(between[frame], kept) - (fit.coefficients[frame] @ between)[:, None]
-    # In the library's modes the response from b to a is coupling[a, b]·track[node, a] + (a = b)·own[node, a].
-    mixed, vectors32 = (vectors @ coupling.T).astype(np.float32), vectors.astype(np.float32)
-    response = mixed * track.astype(np.float32)[:, None] + vectors32 * own.astype(np.float32)[:, None]
-    return response.reshape(-1, len(power)) @ vectors32.T
+    for mixed, plain, along, itself, to_modes in zip(*parts, strict=True):
+        response = (mixed * along[:, None] + plain * itself[:, None]).reshape(-1, len(to_modes))
+        yield np.linalg.multi_dot([annulus.tracks, response, to_modes])
 
 
 def forward_models(task: Task, solution: Solution, targets: Rings) -> np.ndarray:
@@ -107,10 +112,12 @@ def forward_models(task: Task, solution: Solution, targets: Rings) -> np.ndarray
     near = [fit for fit, rows in zip(solution.fits, reached, strict=True) if rows.stop > rows.start]
     for annulus in spread(lambda fit: _prepare(task, fit, targets), near[::-1], task.threads):
 
-        def model_frame(row: int, annulus: _Annulus = annulus) -> None:
-            eta = annulus.tracks @ _response(annulus, row)
-            modes = stacks.turn(annulus.modes, angles[order[row]], annulus.sky_dy, annulus.sky_dx)
-            stacks.subtract_patches(modes, eta, annulus.sky_row, order[row], patches[annulus.planets])
+        def model_frames(start: int, annulus: _Annulus = annulus) -> None:
+            frames, own = annulus.fit.modes.coordinates, range(len(order))[start : start + _FRAMES_PER_TASK]
+            for solved in spectra(frames, annulus.fit.zone.libraries, len(frames), own):
+                for frame, eta in zip(order[solved.own], _amounts(annulus, solved), strict=True):
+                    modes = stacks.turn(annulus.modes, angles[frame], annulus.sky_dy, annulus.sky_dx)
+                    stacks.subtract_patches(modes, eta, annulus.sky_row, frame, patches[annulus.planets])
 
-        spread(model_frame, range(len(order)), task.threads)
+        spread(model_frames, range(0, len(order), _FRAMES_PER_TASK), task.threads)
     return models
