@@ -1,6 +1,6 @@
 """From residuals to images of the chain's score."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from rsmcli.imaging.geometry import Shape, patch_reach
 from rsmcli.options.common import PSFSUB
 from rsmcli.options.searching import Searching
 from rsmcli.parallel import spread
+from rsmcli.subtraction.parameters import Parameters
 from rsmcli.subtraction.registry import SUBTRACTORS
 from rsmcli.subtraction.residuals import Residuals
 
@@ -25,6 +26,7 @@ def score_images(
     threads: int = 1,
     only: Collection[int] | None = None,
     least_seen: float = 0.5,
+    ratios_of: Callable[[Residuals, int, Parameters], np.ndarray] = likelihood_ratios,
 ) -> dict[str, np.ndarray]:
     """The chain's scores for each combination, on all rings or `only` some.
 
@@ -40,10 +42,7 @@ def score_images(
 
     def score_ring(ring: int) -> None:
         here = [part for part in used if ring in part.rings]
-        ratios = {
-            part.technique: likelihood_ratios(part, ring, settings.techniques[part.technique])
-            for part in here
-        }
+        ratios = {part.technique: ratios_of(part, ring, settings.techniques[part.technique]) for part in here}
         present = {
             combo: tuple(name for name in names if name in ratios) for combo, names in techniques.items()
         }

@@ -1,5 +1,6 @@
 """From each band's parts to maps of the score."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -9,7 +10,7 @@ import numpy as np
 from rsmcli.detection.chain_maps import chain_spans, score_images
 from rsmcli.detection.combinations import MapKey, members
 from rsmcli.detection.origin import Origin
-from rsmcli.detection.parts import CHAIN, Parts, weighted_rings
+from rsmcli.detection.parts import CHAIN, Parts, responses_in, weighted_rings
 from rsmcli.detection.scores import chain_snr, from_scores, to_scores
 from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError
@@ -18,7 +19,7 @@ from rsmcli.evidence.ring_noise import on_pixels
 from rsmcli.evidence.spectra import FLAT
 from rsmcli.evidence.twins import without_twins
 from rsmcli.filters.evidence import Evidence
-from rsmcli.imaging.geometry import radii, to_pixel
+from rsmcli.imaging.geometry import Shape, radii, to_pixel
 from rsmcli.imaging.peaks import disc
 from rsmcli.sources.analysis import OWN_FWHM
 
@@ -69,13 +70,19 @@ class ScoreMap:
         return snr
 
 
+def chain_rings(responses: Mapping[str, np.ndarray], key: MapKey, settings: Settings, shape: Shape) -> range:
+    """Those on which a map needs the chain, given the parts' relative responses."""
+    mapped = max((settings.rings(shape, name) for name in key.subtractors), key=len, default=range(0))
+    return weighted_rings(responses_in(responses, key.detectors)[CHAIN], mapped) if key.detectors else mapped
+
+
 @dataclass(frozen=True, eq=False)
 class Chained:
     """One band once the chain has run, before any image is measured against the noise of its rings."""
 
     parts: Parts  # without the residuals
     keys: Sequence[MapKey]
-    chains: Mapping[str, np.ndarray]  # by combination, for those that have a subtractor
+    chains: Mapping[str, np.ndarray]  # by combination, for those that need the chain
     empty: Mapping[str, np.ndarray] = field(
         default_factory=dict
     )  # the same with no test planet, if these hold any
@@ -93,22 +100,25 @@ class Chained:
         keys, chains = [MapKey(parts.band, combo) for combo in combos], dict[str, np.ndarray]()
         if parts.is_joint:
             return cls(parts, keys, chains)
-        weighted = weighted_rings(parts.relative_responses, settings, parts.shape)
-        for beside_detectors, scored, least_seen in ((False, only, 0.5), (True, weighted, _WELL_SEEN)):
-            if own := [
-                key.combo for key in keys if key.subtractors and bool(key.detectors) == beside_detectors
-            ]:
-                if not parts.residuals:
-                    raise InputError(
-                        f"forward models stop at ring {settings.fm_outer}, so these maps end there"
-                    )
+        alike = defaultdict[tuple[Collection[int] | None, float], list[str]](list)
+        for key in (key for key in keys if key.subtractors):
+            if key.detectors:
+                alike[chain_rings(parts.relative_responses, key, settings, parts.shape), _WELL_SEEN] += [
+                    key.combo
+                ]
+            elif parts.residuals:
+                alike[only and frozenset(only), 0.5] += [key.combo]
+            else:
+                raise InputError(f"forward models stop at ring {settings.fm_outer}, so these maps end there")
+        for (scored, least_seen), own in alike.items():
+            if scored is None or len(scored):
                 chains |= score_images(parts.residuals, own, settings, threads, scored, least_seen)
         return cls(replace(parts, residuals=()), keys, chains)
 
     def snrs(self, key: MapKey, settings: Settings) -> dict[str, np.ndarray]:
         """A map's detectors and its chain, each with a spread of 1 in the noise."""
         snrs = {name: self.parts.detected[name].snr for name in key.detectors}
-        if key.subtractors:
+        if key.combo in self.chains:
             spans = chain_spans(key.subtractors, settings, self.parts.shape)
             snrs[CHAIN] = chain_snr(
                 self.chains[key.combo], spans, self.parts.fwhm_px, self.empty.get(key.combo)
@@ -118,9 +128,8 @@ class Chained:
     def evidence(self, key: MapKey, settings: Settings) -> Evidence:
         """One map's parts as one. About a bright source, it is what `tcov` measures with the source in."""
         parts, snrs = self.parts, self.snrs(key, settings)
-        strengths = {
-            name: on_pixels(parts.relative_responses.get(name, np.ones(1)), parts.shape) for name in snrs
-        }
+        responses = responses_in(parts.relative_responses, key.detectors)
+        strengths = {name: on_pixels(responses[name], parts.shape) for name in snrs}
         # The first part serves on every ring, and if it is a detector it says how high a planet stands.
         # Any other is left out where it has no strength.
         lead = next(iter(snrs))

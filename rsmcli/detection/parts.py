@@ -14,6 +14,7 @@ from rsmcli.parallel import spread
 from rsmcli.subtraction.residuals import Residuals, subtract_band
 
 CHAIN = "chain"  # beside the detectors' names
+CHAIN_BESIDE_ALL = "chain_beside_all"  # the same, but 0 where it adds nothing to all the detectors together
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,18 @@ class Parts:
         return len(bands_of(self.band)) > 1
 
 
-def weighted_rings(strengths: Mapping[str, np.ndarray], settings: Settings, shape: Shape) -> range:
-    """Those that the chain is run on beside a detector: from the first where it has a weight, or its last."""
-    mapped = settings.rings(shape)
-    last = max((settings.rings(shape, name)[-1] for name in settings.subtractors), default=mapped.start)
-    first = np.append(strengths.get(CHAIN, 1), 1).nonzero()[0][0]
-    return range(int(np.clip(first, mapped.start, last)), mapped.stop)
+def responses_in(responses: Mapping[str, np.ndarray], detectors: Sequence[str]) -> dict[str, np.ndarray]:
+    """The relative responses of these detectors, and of the chain in a map that has them."""
+    own = {name: responses.get(name, np.ones(1)) for name in (*detectors, CHAIN)}
+    if responses.keys() - own.keys() == {CHAIN_BESIDE_ALL}:
+        own[CHAIN] = responses[CHAIN_BESIDE_ALL]
+    return own
+
+
+def weighted_rings(response: np.ndarray, mapped: range) -> range:
+    """From the first of the `mapped` rings where a part has a weight to the last. Its last response holds."""
+    weighted = np.flatnonzero(response.take(mapped, mode="clip"))
+    return mapped[weighted[0] : weighted[-1] + 1] if len(weighted) else mapped[:0]
 
 
 def subtracted(
@@ -59,7 +66,7 @@ def subtracted(
     subtractions = []
     for name in settings.subtractors:
         mapped = settings.rings(band.cube.shape[1:], name)
-        if mapped := shared_rings(mapped, only or mapped):
+        if mapped := shared_rings(mapped, mapped if only is None else only):
             subtractions.append(
                 subtract_band(
                     band, angles_deg, name, settings.techniques[name], mapped, threads,

@@ -10,9 +10,9 @@ import numpy as np
 
 from rsmcli.detection.combinations import MapKey, members
 from rsmcli.detection.feasibility import check_feasible
-from rsmcli.detection.maps import Chained, ScoreMap, maps_of
+from rsmcli.detection.maps import Chained, ScoreMap, chain_rings, maps_of
 from rsmcli.detection.origin import Located, Origin, Removed, Zone
-from rsmcli.detection.parts import Parts, subtracted, weighted_rings
+from rsmcli.detection.parts import Parts, subtracted
 from rsmcli.detection.relative_responses import measure_relative_responses
 from rsmcli.detection.settings import Settings
 from rsmcli.evidence.nulls import Null, stretch_of, swapped
@@ -273,14 +273,13 @@ class Prepared:
 
     def _chained(self, combos: Sequence[str], nulls: Sequence[Null | None]) -> list[list[Chained]]:
         """By band and null."""
-        skies, strengths, _ = (
-            self._skies,
-            self.relative_responses,
-            self.origin,
-        )  # made now, and not by each thread
-        has_lone_chain = not all(MapKey("", combo).detectors for combo in combos)
-        settings = self.settings.only(techniques := members("-".join(combos)))
-        only = weighted_rings({} if has_lone_chain else strengths, settings, self.observation.shape)
+        # These are made now, and not by each thread.
+        skies, responses, _ = self._skies, self.relative_responses, self.origin
+        techniques, shape = members("-".join(combos)), self.observation.shape
+        needed = [
+            ring for one in combos for ring in chain_rings(responses, MapKey("", one), self.settings, shape)
+        ]
+        only = range(min(needed, default=0), max(needed, default=-1) + 1)
 
         def of_band(band: int) -> list[Chained]:
             made = []

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rsmcli.detection.maps import Chained
-from rsmcli.detection.parts import CHAIN, weighted_rings
+from rsmcli.detection.parts import CHAIN, CHAIN_BESIDE_ALL, weighted_rings
 from rsmcli.detection.settings import Settings
+from rsmcli.evidence.combination import best_response, ring_correlations
 from rsmcli.evidence.spectra import FLAT
-from rsmcli.imaging.geometry import radii, star_pixel
+from rsmcli.imaging.geometry import radii, rings, star_pixel
 from rsmcli.imaging.injection import Source, source_on
 from rsmcli.imaging.peaks import disc
 from rsmcli.parallel import spread
@@ -20,6 +21,7 @@ _APART_FWHM, _WINGS_FWHM = 5.0, 1.5
 _WEAKEST = 0.1  # in σ
 # Nearer the star a planet swells the noise of the other parts, and too few test planets fit to say how much.
 _TCOV_ALONE_FWHM = 3.0
+_WORTHWHILE = 1.01  # the least factor by which the chain must raise a planet's S/N, to be run on a ring
 _GOLDEN = np.pi * (3 - 5**0.5)
 
 
@@ -36,25 +38,28 @@ def measure_relative_responses(
         return {}
     shape, ring = views.observation.shape, np.arange(min(views.rings.stop, settings.outer + 1))
     is_outer = (ring >= _TCOV_ALONE_FWHM * fwhm_px) | ("tcov" not in settings.detectors)
-    weighted = weighted_rings({CHAIN: is_outer}, settings, shape)
+    weighted, mapped = weighted_rings(is_outer, views.rings), range(views.rings.start, len(ring))
+    pixels = rings(shape, mapped.start, mapped.stop)
     errors = [
         np.where(radii(shape) < len(ring), analysis.images(n)[FLAT].error, np.nan)
         for n in range(len(views.bands))
     ]
 
-    def run(number: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """(its planets' radii, their S/N by part)"""
+    def run(number: int) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
+        """Its planets' radii; their S/N by part; and by ring, how the parts' noise is correlated."""
         error, between, heights = errors[band := number % len(errors)], np.ones(shape, bool), {}
         y, x = _sunflower(error, _APART_FWHM * fwhm_px, number)
         planets = [source_on(shape, *at, _SIGMAS * error[at]) for at in zip(y, x, strict=True)]
         chained = with_planets(band, planets, weighted)
         for place in zip(y, x, strict=True):
             between[disc(shape, *place, _WINGS_FWHM * fwhm_px)] = False
-        for name, snr in chained.snrs(chained.keys[0], settings).items():
+        snrs = chained.snrs(chained.keys[0], settings)
+        for name, snr in snrs.items():
             # So many planets swell the rings' noise. False candidates come from its upper side.
             upper = snr[between & (snr > 0) & np.isfinite(error)]
             heights[name] = snr[y, x] / (np.sqrt(np.mean(upper**2)) if len(upper) else np.nan)
-        return radii(shape)[y, x], heights
+        noise = np.where(between, [*snrs.values()], np.nan)[:, pixels.y, pixels.x].T
+        return radii(shape)[y, x], heights, ring_correlations(noise, pixels, mapped, fwhm_px)
 
     least = 1 if len(views.observation.angles_deg) > _ONE_RUN_FRAMES else _RUNS
     runs = spread(run, range(max(least, len(errors))), views.threads)
@@ -68,12 +73,29 @@ def measure_relative_responses(
 
     # Each part is set against the first on the planets that both see, so the noise that they share cancels.
     lead, first = next(iter(heights.items()))
-    return {
+    found = {
         name: profile(own, both) / profile(first, both) * (is_outer | (name == lead))
         if (both := np.isfinite(own + first)).any()
         else np.full(len(ring), float(name == lead))
         for name, own in heights.items()
     }
+    if CHAIN in found:
+        correlations = np.mean([one[2] for one in runs], axis=0)
+        helps = np.pad(_last_helps(correlations, np.array([*found.values()]).T[mapped]), (mapped.start, 0))
+        own = weighted_rings(helps, mapped)
+        # Its noise is measured on a FWHM of rings either way.
+        found[CHAIN_BESIDE_ALL] = found[CHAIN] * (np.abs(ring[:, None] - own) <= fwhm_px).any(axis=1)
+    elif settings.subtractors:
+        found[CHAIN] = np.zeros(len(ring))
+    return found
+
+
+def _last_helps(correlations: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """By ring: whether the last part is worth adding to the others."""
+    pairs = zip(correlations, responses, strict=True)
+    return np.array(
+        [best_response(c, r) > _WORTHWHILE * best_response(c[:-1, :-1], r[:-1]) for c, r in pairs]
+    )
 
 
 def _sunflower(error: np.ndarray, apart_px: float, run: int) -> tuple[np.ndarray, np.ndarray]:

@@ -66,6 +66,12 @@ def _weights(correlation: np.ndarray, response: np.ndarray) -> np.ndarray:
     return nnls(root[:, None] * vectors.T, vectors.T @ response / root)[0] + 1e-6
 
 
+def best_response(correlation: np.ndarray, response: np.ndarray) -> float:
+    """Of some parts together, with their best weights."""
+    weights = _weights(correlation, response)
+    return float(weights @ response / np.sqrt(weights @ correlation @ weights))
+
+
 def odds_against(name: str, names: Collection[str], asked: Sequence[str]) -> float:
     """Of one spectrum among `names`. The first that was `asked` for is the likeliest; the rest are bands."""
     if name == asked[0]:

@@ -16,7 +16,7 @@ TAPS = 8
 _PHASE_BITS = 9
 _PHASES = 2**_PHASE_BITS  # positions are rounded to 1/512 px
 _FAR = 2.0**30  # in phases: outside any image
-_ROWS_PER_TASK = 2048
+_ROWS_PER_TASK = 768
 
 
 def _weight_table() -> np.ndarray:

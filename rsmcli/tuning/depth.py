@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from rsmcli.chain.likelihood import likelihood_ratios
 from rsmcli.detection.chain_maps import score_images
 from rsmcli.detection.combinations import members
 from rsmcli.detection.settings import Settings
@@ -107,6 +108,8 @@ class Gauge:
     expected: Sequence[Settings]  # their subtractions are made together, as injecting is slow
     all_noise: bool = False  # whether every ring goes into the noise's tail, or only those near the radii
     _changes: dict[tuple[str, _Subtraction], list[np.ndarray]] = field(default_factory=dict)
+    # A search changes one technique at a time, so each keeps its last likelihood ratios.
+    _ratios: dict[tuple[object, ...], tuple[Parameters, np.ndarray]] = field(default_factory=dict)
 
     def limits(self, settings: Settings, combo: str, steps: Sequence[float] = NEAR_STEPS) -> np.ndarray:
         """(band, planet): the log of the contrast at which it reaches the threshold."""
@@ -117,9 +120,15 @@ class Gauge:
         empty = [self.base.empty(band, name, parameters) for name, parameters in used.items()]
         grid, shape = self.grid, self.base.observation.shape
 
-        def log_scores(parts: Sequence[Residuals], annuli: Sequence[range]) -> np.ndarray:
-            only = {ring for annulus in annuli for ring in annulus}
-            return np.log(score_images(parts, [combo], settings, self.base.threads, only)[combo])
+        def log_scores(parts: Sequence[Residuals], annuli: Sequence[range], *trial: float) -> np.ndarray:
+            def ratios_of(part: Residuals, ring: int, parameters: Parameters) -> np.ndarray:
+                key = band.name, part.technique, ring, *trial
+                if key not in self._ratios or self._ratios[key][0] != parameters:
+                    self._ratios[key] = parameters, likelihood_ratios(part, ring, parameters)
+                return self._ratios[key][1]
+
+            only, threads = {ring for annulus in annuli for ring in annulus}, self.base.threads
+            return np.log(score_images(parts, [combo], settings, threads, only, ratios_of=ratios_of)[combo])
 
         near = [self.base.about(radius_px, _PLANET_RINGS) for radius_px in grid.radii_px]
         annuli = [self.base.about(radius_px, _NOISE_RINGS) for radius_px in grid.radii_px]
@@ -137,7 +146,7 @@ class Gauge:
                     replace(part, values=part.values + np.float32(np.exp(step)) * change)
                     for part, change in zip(empty, own, strict=True)
                 ]
-                image = log_scores(parts, near)
+                image = log_scores(parts, near, step, run)
                 for planet in np.flatnonzero(grid.run == run):
                     radius_px = grid.radii_px[grid.radius[planet]]
                     row[planet] = best_near(image, radius_px, grid.pa_deg[planet], band.fwhm_px)

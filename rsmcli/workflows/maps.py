@@ -92,7 +92,7 @@ def searched(observation: Observation, settings: Settings, images: Sequence[np.n
     text += f" (rings {field.start} to {field[-1]})"
     if settings.detectors and settings.subtractors:
         last = max(settings.rings(shape, name)[-1] for name in settings.subtractors)
-        text += f", with the chain out to ring {last}"
+        text += f", with the chain where it helps, out to ring {last}"
     return "; ".join([text, *left_out(observation, settings, images)]) + "."
 
 
