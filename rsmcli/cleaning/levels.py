@@ -8,6 +8,7 @@ import numpy as np
 
 from rsmcli.imaging.blurring import blurred
 from rsmcli.imaging.geometry import to_polar
+from rsmcli.imaging.medians import median
 
 _SAMPLED_FRAMES = 15
 _BRIGHT_SHARE, _FAINT_SHARE = 0.08, 0.3  # of the pixels
@@ -45,10 +46,10 @@ class Levels:
             pixels = np.unravel_index(order[:: len(order) // _MOST_PIXELS + 1], usable.shape)
             return np.array([frame[pixels] for frame in frames])
 
-        skies = np.median(far := values(usable, _FAINT_SHARE, 1), axis=1)
+        skies = median(far := values(usable, _FAINT_SHARE, 1))
         quadrant = to_polar(usable.shape, *np.indices(usable.shape))[1] // 90
         near = (values(usable & (quadrant == own), _BRIGHT_SHARE, -1) for own in np.unique(quadrant[usable]))
-        spreads, *halos = (np.median(np.abs(own - skies[:, None]), axis=1) for own in chain([far], near))
+        spreads, *halos = (median(np.abs(own - skies[:, None])) for own in chain([far], near))
         return cls(
             np.array(halos, float).T,
             skies.astype(float),

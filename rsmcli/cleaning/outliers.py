@@ -10,6 +10,7 @@ import numpy as np
 
 from rsmcli.cleaning.levels import Levels, lower_median, sampled
 from rsmcli.imaging.gaps import SURROUNDINGS
+from rsmcli.imaging.medians import median, median_filtered
 from rsmcli.imaging.mending import continued, mend
 
 _SIGMAS = 7.0
@@ -24,9 +25,13 @@ _NEIGHBOURS, _AROUND = (np.mgrid[-half : half + 1, -half : half + 1].reshape(2, 
 
 
 def _excess(image: np.ndarray) -> np.ndarray:
-    from scipy.ndimage import correlate
-
-    return image - correlate(image, SURROUNDINGS, mode="mirror")
+    wide = np.pad(image, 2, "reflect")
+    height, width = image.shape
+    excess, run = wide.copy().ravel(), slice(start := 2 * (width + 4) + 2, wide.size - start)
+    for y, x in np.argwhere(SURROUNDINGS):
+        first = y * (width + 4) + x
+        excess[run] -= float(SURROUNDINGS[y, x]) * wide.ravel()[first : first + wide.size - 2 * start]
+    return excess.reshape(wide.shape)[2 : height + 2, 2:-2]
 
 
 def _beside(image: np.ndarray, y: np.ndarray, x: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -51,14 +56,14 @@ def _share_of_a_source(fwhm_px: float) -> float:
 
 def _noise(images: Sequence[np.ndarray], usable: np.ndarray) -> np.ndarray:
     """(y, x): the shape of the noise in the excess of these images."""
-    from scipy.ndimage import median_filter, uniform_filter
+    from scipy.ndimage import uniform_filter
 
-    usual = np.median([np.abs(_excess(image)) for image in images], axis=0)
+    usual = median(np.abs([*map(_excess, images)]), 0)
     typical = np.median(usual[usable]) or np.abs(usual).mean() or 1
     least = max(
         0.1 * typical, 3e-7 * np.median([np.abs(image).max() for image in images])
     )  # single precision
-    wide = median_filter(np.where(usable, usual, typical), _NOISE_PX)
+    wide = median_filtered(np.where(usable, usual, typical), _NOISE_PX)
     # With enough frames, the photon noise of each bright speckle shows.
     return np.maximum(np.maximum(wide, uniform_filter(usual, 3) * (len(images) > 4)), least)
 
@@ -78,7 +83,7 @@ def _outliers(
         excess = _excess(mended) * (usable & ~found)
         sizes = np.abs(excess) / noise
         scale = scale or max(np.quantile(sizes[::2, ::2], _TAIL) / _TAIL_SIGMAS, 1.0)
-        y, x = np.nonzero(sizes > _SIGMAS * scale)
+        y, x = np.divmod(np.flatnonzero(sizes > _SIGMAS * scale), sizes.shape[1])
         if not len(y):
             break
         own, light, least = np.abs(excess[y, x]), _light_beside(mended, y, x), _SIGMAS * scale * noise[y, x]
@@ -104,7 +109,7 @@ def mend_outliers(
 
     Those that last are found in the median frame, and the others in what each frame has beyond that.
     """
-    from scipy.ndimage import median_filter, minimum_filter, uniform_filter
+    from scipy.ndimage import minimum_filter, uniform_filter
 
     levels = Levels.of(frames, usable, fwhm_px)
     halos = levels.halos.mean(axis=1)
@@ -117,7 +122,7 @@ def mend_outliers(
         return (continued(frames[number], blanks[number] | ~usable) - skies[number]) / halos[number]
 
     some = np.array([*map(levelled, sampled(len(frames)))])
-    smooth, share = median_filter(model := lower_median(some), 5), _share_of_a_source(fwhm_px)
+    smooth, share = median_filtered(model := lower_median(some), 5), _share_of_a_source(fwhm_px)
     lone, none = max(share, _LONE_SHARE), np.zeros_like(usable)
 
     def shares(own: np.ndarray, inside: float) -> np.ndarray:

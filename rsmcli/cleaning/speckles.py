@@ -14,6 +14,7 @@ from scipy import fft
 from rsmcli.cleaning.levels import sampled
 from rsmcli.imaging.blurring import blurred
 from rsmcli.imaging.geometry import opposite, radii, star_pixel, to_polar
+from rsmcli.imaging.medians import median
 
 ALIKE = 0.3  # a correlation; white noise gives under 0.1
 # A mask's edge stays where it is when the star moves, so the innermost light is left out.
@@ -176,9 +177,9 @@ class Template:
             field.image(*own[:2]) for own in zip(spectra, offsets, likeness, strict=True) if own[2] > ALIKE
         ]
         images = np.array(alike if len(alike) > 1 else [*map(field.image, spectra)])
-        sizes = np.median(np.abs(images[:, field.used]), axis=1)
+        sizes = median(np.abs(images[:, field.used]))
         images /= np.where(sizes, sizes, 1)[:, None, None]
-        image = np.median(images, axis=0)
+        image = median(images, 0)
         change = np.mean((images - image) ** 2, axis=0) + (image / _STEADIEST) ** 2
         change = blurred(change[None], field.fwhm_px)[0]
         return cls(field, image, field.used / np.sqrt(change + 1e-3 * np.median(change[field.used]) + 1e-20))

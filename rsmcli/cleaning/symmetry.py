@@ -15,6 +15,7 @@ from rsmcli.cleaning.speckles import INNER_FWHM, OUTER_FWHM, SpeckleField, peak
 from rsmcli.imaging.blurring import blurred
 from rsmcli.imaging.gaps import usable_pixels
 from rsmcli.imaging.geometry import opposite, radii, reach, ring_medians, star_pixel
+from rsmcli.imaging.medians import median
 
 _NEAR_FWHM, _FAR_FWHM = 1.5, 12  # how far it is looked for at first, and at most
 _PAIRED_SIGMAS = 3.6  # speckles with no symmetry reach 3
@@ -89,7 +90,7 @@ def star_offset(cube: np.ndarray, blanks: np.ndarray, offsets_yx: np.ndarray, fw
     field = SpeckleField.of(usable, fwhm_px, OUTER_FWHM + _FAR_FWHM)
     spectra = [field.spectrum(cube[n], blanks[n]) for n in numbers]
     field = field.without_companions(spectra[::4])  # which are symmetric too
-    speckles = np.median([*map(field.image, spectra, offsets_yx[numbers])], axis=0)
+    speckles = median(np.array([*map(field.image, spectra, offsets_yx[numbers])]), 0)
     starts, light = [np.zeros(2)], blurred(speckles[None] ** 2, 2 * fwhm_px, 2)[0]
     # Companions pair up too, with each other or with the star. But they do not take the halo with them.
     halo = _halo_offset(cube[numbers][:, *field.window], field.usable, fwhm_px)

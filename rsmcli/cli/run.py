@@ -26,12 +26,12 @@ def command(obs: ObservationFile, output: OutputFolder, chosen: Running, plot: P
     for path in (obs, *chosen.chosen().values()):
         if isinstance(path, Path) and path.resolve() in [output.resolve() / name for name in OUTPUTS]:
             raise InputError(f"{path}: the run also writes that file; copy it elsewhere first")
-    made = run(observation := read_observation(obs), output, chosen, progress)
+    made = run(read_observation(obs), output, chosen, progress)
     if plot:
         from rsmcli.report.figures.detections import plot_detections
 
         search = made.search
-        plot_detections(plot, search.maps, search.curves, search.candidates, observation)
+        plot_detections(plot, search.maps, search.curves, search.candidates, made.observation)
     # Not read back from the folder, which another job may have taken by now.
     results = Results(output, {Path(name).stem: table for name, table in made.tables.items()}, (), {}, (), ())
     findings = Findings(results)

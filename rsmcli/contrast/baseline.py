@@ -19,6 +19,7 @@ from rsmcli.imaging.blurring import correlated
 from rsmcli.imaging.geometry import elements_on, radii, reach, rings, star_pixel, to_pixel
 from rsmcli.imaging.injection import passed
 from rsmcli.imaging.lanczos import cut_out, derotate, interpolate, turn
+from rsmcli.imaging.medians import median
 from rsmcli.imaging.observation import Band, leans_on_references
 from rsmcli.imaging.psf import aperture, aperture_flux
 from rsmcli.imaging.vip import vip
@@ -43,20 +44,25 @@ class Yardstick(NamedTuple):
     rank: np.ndarray  # …which is this
 
 
-def _modes(gram: np.ndarray, n_frames: int, first: int) -> tuple[np.ndarray, np.ndarray]:
+def _modes(gram: np.ndarray, n_frames: int, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(frame, mode) and (library plane, mode): a frame's model is amounts · vectorsᵀ · the library.
 
-    The planes are the frames and then any references. Those from `first` on are the library. Further axes
-    may come before.
+    The planes are the frames and then any references. Those from `first` on are the library. There are
+    `count` modes or more.
     """
-    values, vectors = (part[..., ::-1] for part in np.linalg.eigh(gram[..., first:, first:]))
-    values = np.maximum(values, 1e-14 * values[..., :1] + 1e-300)
-    return gram[..., :n_frames, first:] @ vectors / values[..., None, :], vectors
+    from scipy.linalg import eigh
+
+    library = gram[first:, first:]
+    few = (len(library) - count, len(library) - 1) if 5 * count < len(library) else None
+    values, vectors = (
+        part[..., ::-1] for part in eigh(library, subset_by_index=few, driver="evx" if few else "evd")
+    )
+    return gram[:n_frames, first:] @ vectors / np.maximum(values, 1e-14 * values[0] + 1e-300), vectors
 
 
 def _projector(gram: np.ndarray, ranks: Sequence[int], n_frames: int, first: int = 0) -> list[np.ndarray]:
     """For each rank, the (frame, plane) matrix that takes so many principal components from the frames."""
-    amounts, vectors = _modes(gram, n_frames, first)
+    amounts, vectors = _modes(gram, n_frames, first, max(ranks))
     mixes = (np.pad(amounts[:, :rank] @ vectors[:, :rank].T, ((0, 0), (first, 0))) for rank in ranks)
     return [(np.eye(n_frames, len(gram)) - mix).astype(np.float32) for mix in mixes]
 
@@ -72,15 +78,9 @@ def pca_image(cube: np.ndarray, angles_deg: np.ndarray, rank: int = COMPONENTS) 
     return _median_image(np.tensordot(projector, cube, 1), angles_deg, np.ones(cube.shape[1:], bool))
 
 
-def _median(values: np.ndarray) -> np.ndarray:
-    """Of each row; a sort is several times as quick as NumPy's median."""
-    values.sort()
-    return (values[..., (values.shape[-1] - 1) // 2] + values[..., values.shape[-1] // 2]) / 2
-
-
 def _median_image(residuals: np.ndarray, angles_deg: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     pixels = rings(wanted.shape, 0, reach(wanted.shape) + 1).within(wanted)
-    return np.nan_to_num(pixels.unpack(_median(derotate(residuals, angles_deg, pixels))))
+    return np.nan_to_num(pixels.unpack(median(derotate(residuals, angles_deg, pixels))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +154,7 @@ class Pca:
         shares = list[float]()
         for turn_share in _TURNS[: 2 if by_pixel else None]:
             places_deg = (np.arange(_PLANETS) + turn_share) * 360 / _PLANETS + 13
-            shares += [*self._shares(radius_px, places_deg, contrast, [rank], _median, by_pixel)[:, 0]]
+            shares += [*self._shares(radius_px, places_deg, contrast, [rank], median, by_pixel)[:, 0]]
             if np.std(shares) <= _PRECISION * len(shares) ** 0.5 * np.mean(shares):
                 break
         return float(np.mean(shares))
@@ -174,7 +174,7 @@ class Pca:
 
     @cached_property
     def _bare_modes(self) -> tuple[np.ndarray, np.ndarray]:
-        return _modes(self.gram, len(self.angles_deg), self.first)
+        return _modes(self.gram, len(self.angles_deg), self.first, len(self.gram))
 
     def _shares(
         self,
@@ -199,14 +199,22 @@ class Pca:
                 flux[:, None] * own, ((0, 0), (0, 0), (0, len(planes) - count))
             )
 
-        def left(modes: tuple[np.ndarray, np.ndarray], values: np.ndarray) -> np.ndarray:
+        def left(modes: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
             amounts, vectors = (one[..., : max(ranks)] for one in modes)
             taken = np.cumsum(amounts * (values[..., first:] @ vectors), axis=2)[..., np.subtract(ranks, 1)]
             return average(np.einsum("ptt->pt", values[..., :count])[:, None] - taken.swapaxes(1, 2))
 
         overlap, own = read(*self._with_psf, track)
         change = np.pad(flux[..., None] * (overlap + own / 2), ((0, 0), (0, len(self.gram) - count), (0, 0)))
-        modes = _modes(self.gram + change + change.swapaxes(1, 2), count, first)
+        modes = [
+            *map(
+                np.array,
+                zip(
+                    *(_modes(self.gram + one + one.T, count, first, max(ranks)) for one in change),
+                    strict=True,
+                ),
+            )
+        ]
         cover = aperture(band.fwhm_px) if by_pixel else np.ones((1, 1))
         images, gained = (self.planes, band.psf) if by_pixel else self._with_aperture, 0.0
         for y, x in np.argwhere(cover):

@@ -6,6 +6,7 @@ import numpy as np
 
 from rsmcli.detection.settings import Settings, has_models
 from rsmcli.errors import InputError, warn
+from rsmcli.filters.planes import smear_bins
 from rsmcli.imaging.bins import channels_obstacle, wavelengths_um
 from rsmcli.imaging.geometry import radii, reach
 from rsmcli.imaging.observation import Observation, check_separable, leans_on_references
@@ -30,12 +31,7 @@ def check_feasible(observation: Observation, settings: Settings) -> None:
         raise InputError(f"{Searching.spectra} needs channels that are searched together, but {why}")
     for spectrum in settings.spectra:
         spectrum.at(wavelengths_um(observation))
-    n_frames = len(observation.angles_deg)
-    if n_frames > MAX_FRAMES:
-        raise InputError(
-            f"{n_frames} frames are over the limit of {MAX_FRAMES}; average them with "
-            f"{PACK(Packing.bin_frames(-(-n_frames // 1000)))}"
-        )
+    check_length(observation, settings)
     if (size := _size(observation, settings)) > MAX_BYTES:
         raise InputError(
             f"a band's residuals would take {size / 2**30:.0f} GB, over the limit of {MAX_BYTES >> 30}; "
@@ -54,6 +50,21 @@ def check_feasible(observation: Observation, settings: Settings) -> None:
             observation, settings, name
         ):
             warn(f"{name}: {components} components exceed each library; all of it is used")
+
+
+def check_length(observation: Observation, settings: Settings) -> None:
+    """Refuse too many frames. The detectors average those between which a source hardly moves."""
+    if (count := len(angles_deg := observation.angles_deg)) <= MAX_FRAMES:
+        return
+    fwhm_px = min(band.fwhm_px for band in observation.bands)
+    can_average = len(smear_bins(angles_deg, reach(observation.shape), fwhm_px)) <= MAX_FRAMES
+    if settings.subtractors or not can_average:
+        raise InputError(
+            f"{count} frames are over the limit of {MAX_FRAMES}; average them with "
+            f"{PACK(Packing.bin_frames(-(-count // 1000)))}"
+            + f", or use {Searching.preset('fast')}"
+            * can_average
+        )
 
 
 def _size(observation: Observation, settings: Settings) -> float:

@@ -7,6 +7,7 @@ from rsmcli.errors import InputError
 from rsmcli.imaging.geometry import elements_on, shared_rings, to_pixel
 from rsmcli.imaging.injection import Source, add_sources
 from rsmcli.imaging.lanczos import interpolate
+from rsmcli.imaging.medians import median
 from rsmcli.imaging.observation import Band
 from rsmcli.imaging.psf import aperture_flux
 from rsmcli.subtraction.residuals import subtract_band
@@ -58,7 +59,7 @@ def one_sigma_contrast(
             threads,
             with_models=False,
         )
-        return np.nan_to_num(part.pixels.unpack(np.median(part.values, axis=1)))
+        return np.nan_to_num(part.pixels.unpack(median(part.values)))
 
     empty = median_image([])
     noise = np.array([aperture_noise(empty, radius_px, fwhm_px) for radius_px in radii_px])

@@ -17,6 +17,7 @@ from rsmcli.detection.settings import Settings
 from rsmcli.errors import InputError
 from rsmcli.imaging.geometry import shared_rings
 from rsmcli.imaging.injection import add_sources
+from rsmcli.imaging.medians import median
 from rsmcli.imaging.observation import Band, Observation
 from rsmcli.imaging.psf import aperture_flux
 from rsmcli.options.searching import Searching
@@ -149,7 +150,7 @@ class ClassicalLoss:
         (part,) = subtract_band(
             band, angles_deg, self.technique, parameters, mapped, self.threads, with_models=False
         )
-        return np.nan_to_num(part.pixels.unpack(np.median(part.values, axis=1)))
+        return np.nan_to_num(part.pixels.unpack(median(part.values)))
 
     def _noise(self, image: np.ndarray, band: Band) -> np.ndarray:
         """By radius. One ring holds few apertures, so its neighbours count too."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rsmcli.candidates.known import warn_if_unused
 from rsmcli.cleaning.record import Cleaning
-from rsmcli.detection.feasibility import check_feasible
+from rsmcli.detection.feasibility import check_feasible, check_length
 from rsmcli.detection.images import Images
 from rsmcli.detection.maps import ScoreMap
 from rsmcli.detection.prepared import Prepared
@@ -331,6 +331,7 @@ def run(observation: Observation, folder: Path | None, chosen: Running, progress
         check_bands(isochrones, bands, observation.coronagraph, observation.identity.obs_id)
         for message in observation.warnings:
             warn(message)
+        check_length(observation, recipe.settings)  # at once, as cleaning takes a while
         recipe = recipe.fitted(observation := ready(observation))
         check_feasible(observation, recipe.settings)
         star = read_star(observation, hosts, chosen.star_spectrum)

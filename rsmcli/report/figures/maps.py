@@ -10,6 +10,7 @@ from rsmcli.detection.images import Images
 from rsmcli.detection.maps import ScoreMap
 from rsmcli.detection.origin import Origin
 from rsmcli.detection.parts import Parts
+from rsmcli.imaging.medians import median
 from rsmcli.report.figures.panels import Canvas, panel_list, show_sky
 
 _MAX_RESIDUALS = 6
@@ -21,7 +22,7 @@ def plot_residuals(path: Path, origin: Origin, bands: Sequence[Parts]) -> None:
     shown = []
     for parts in bands:
         for one in parts.residuals:
-            image = one.pixels.unpack(np.median(one.values, axis=1))
+            image = one.pixels.unpack(median(one.values))
             shown.append((image, f"{parts.band} {one.technique}", "median residual"))
         shown += [(one.snr, f"{parts.band} {name}", "S/N") for name, one in parts.detected.items()]
     with panel_list(path, len(shown), count, origin.identity.obs_id) as axes:
