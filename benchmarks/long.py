@@ -28,8 +28,13 @@ def lengthened(observation, frames):
 def main():
     met = []
     for frames, size, bands in CASES:
-        write_observation(folder() / "long.h5", lengthened(simulate(Scene(5, SIMULATED, size, bands)), frames))
-        cost, cube_gb = once("rsm run long.h5 --preset fast --threads 1 -o long"), 4 * len(bands) * frames * size**2 / 2**30
+        write_observation(
+            folder() / "long.h5", lengthened(simulate(Scene(5, SIMULATED, size, bands)), frames)
+        )
+        cost, cube_gb = (
+            once("rsm run long.h5 --preset fast --threads 1 -o long"),
+            4 * len(bands) * frames * size**2 / 2**30,
+        )
         label = f"{len(bands)}×{frames}×{size}×{size}"
         print(f"{label}: {cost.cpu_s:.0f} CPU s, and {cost.peak_gb:.2f} GB")
         met.append(verdict(f"{label}: peak memory over the cube's size", cost.peak_gb / cube_gb, high=3))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 from test_select import F150, parse, table
 
 from rsmcli.io.inputs.samples import read_sample
@@ -14,6 +14,7 @@ from rsmcli.io.products.observations import write_observation
 from rsmcli.io.tables.table import read_table
 from rsmcli.sample import paper
 from rsmcli.sample.clustering import cluster_rows, feature_matrix
+from rsmcli.sample.k_means import k_means, silhouette
 from rsmcli.sample.rows import FEATURES
 
 ROWS = read_sample(F150).rows
@@ -130,3 +131,16 @@ def test_the_f150_example(tmp_path):
     assert len(rows) == 218 and sum(row["is_center"] == "true" for row in rows) == 6
     assert adjusted_rand_score(*([row[name] for row in rows] for name in ("cluster", "paper_cluster"))) >= 0.8
     assert all((folder / "out" / name).stat().st_size > 10_000 for name in ("clusters.png", "selection.png"))
+
+
+@pytest.mark.parametrize(("count", "k"), [(9, 6), (80, 3), (600, 5)])
+def test_k_means_is_as_tight_as_scikit_learns_and_has_its_silhouette(count, k):
+    from sklearn.cluster import KMeans
+
+    scores = np.random.default_rng(count).standard_t(4, (count, 4))
+    labels = k_means(scores, k, 0)
+    squares = sum(
+        np.sum((scores[labels == own] - scores[labels == own].mean(axis=0)) ** 2) for own in {*labels}
+    )
+    assert len({*labels}) == k and squares <= KMeans(k, n_init=20, random_state=0).fit(scores).inertia_ + 1e-6
+    assert silhouette(scores, labels) == pytest.approx(silhouette_score(scores, labels))

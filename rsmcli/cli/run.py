@@ -26,7 +26,7 @@ def command(obs: ObservationFile, output: OutputFolder, chosen: Running, plot: P
     for path in (obs, *chosen.chosen().values()):
         if isinstance(path, Path) and path.resolve() in [output.resolve() / name for name in OUTPUTS]:
             raise InputError(f"{path}: the run also writes that file; copy it elsewhere first")
-    made = run(read_observation(obs), output, chosen, progress)
+    made = run(read_observation(obs), output, chosen, progress, in_place=True)
     if plot:
         from rsmcli.report.figures.detections import plot_detections
 

@@ -206,15 +206,8 @@ class Pca:
 
         overlap, own = read(*self._with_psf, track)
         change = np.pad(flux[..., None] * (overlap + own / 2), ((0, 0), (0, len(self.gram) - count), (0, 0)))
-        modes = [
-            *map(
-                np.array,
-                zip(
-                    *(_modes(self.gram + one + one.T, count, first, max(ranks)) for one in change),
-                    strict=True,
-                ),
-            )
-        ]
+        each = [_modes(self.gram + one + one.T, count, first, max(ranks)) for one in change]
+        modes = [np.array(part) for part in zip(*each, strict=True)]
         cover = aperture(band.fwhm_px) if by_pixel else np.ones((1, 1))
         images, gained = (self.planes, band.psf) if by_pixel else self._with_aperture, 0.0
         for y, x in np.argwhere(cover):

@@ -21,7 +21,8 @@ from rsmcli.parallel import spread
 
 # How far past the first ring each run's planets go, in FWHM. The throughput changes fastest near the star,
 # where a run also costs least.
-_REACHES_FWHM = (np.inf, 2.5, 6.0, 2.5, 2.5, 2.5, 6.0, 2.5)
+_REACHES_FWHM = (16.0, 2.5, 6.0, 2.5, 2.5, 2.5, 6.0, 2.5)
+_WORTH_CUTTING = 1.7  # a run that stops short needs one without planets too, so it saves only on a wide field
 _WITH_BRIGHT = (2, 4, 6)  # the runs that are repeated with bright planets
 _FAINT_SIGMAS, _BRIGHT_SIGMAS = 0.3, 6.0
 _APART_FWHM = 2.5  # between the tracks of faint planets on one ring
@@ -51,17 +52,20 @@ def measure_throughputs(
     alone.sort(key=lambda name: -view.grid.zooms[view.spectra[name] > 0].max())
     first, step_px = view.rings.start + 0.5, STEP_FWHM * view.fwhm_px
 
-    def emptied(reach_fwhm: float) -> Matched:
-        within = first + reach_fwhm * view.fwhm_px + step_px
+    lasts_px = np.minimum(first + np.array(_REACHES_FWHM) * view.fwhm_px, view.rings.stop)
+    if _WORTH_CUTTING * lasts_px[0] > view.rings.stop:
+        lasts_px[0] = view.rings.stop
+
+    def emptied(last_px: float) -> Matched:
+        within = last_px + step_px
         return scan.matched if within >= view.grid.stop else view.whiten(without, (), within, threads)
 
-    reaches = [*dict.fromkeys(_REACHES_FWHM)]
-    empties, found = dict(zip(reaches, spread(emptied, reaches, threads), strict=True)), {}
+    distinct = [*dict.fromkeys(lasts_px)]
+    empties, found = dict(zip(distinct, spread(emptied, distinct, threads), strict=True)), {}
 
     def run(number: int, names: Sequence[str]) -> np.ndarray:
         """(planet, 4): the number of its spectrum, its radius, share and saturation."""
-        reach_fwhm, has_bright = _REACHES_FWHM[number], number in _WITH_BRIGHT
-        empty, last = empties[reach_fwhm], min(first + reach_fwhm * view.fwhm_px, view.rings.stop)
+        empty, last, has_bright = empties[lasts_px[number]], lasts_px[number], number in _WITH_BRIGHT
         places, is_lone = _places(
             empty, np.arange(first + number / len(_REACHES_FWHM) * step_px, last, step_px), number
         )
@@ -123,9 +127,10 @@ def _smoothed(view: View, radii_px: np.ndarray, logs: np.ndarray, saturation: np
     wanted_px = ring.clip(radii_px.min(), radii_px.max())
     smooth = line_fitter(radii_px, _weights(radii_px, wanted_px, widths), wanted_px)
     scatter = float(np.sqrt(np.mean((logs - np.interp(radii_px, ring, smooth @ logs)) ** 2)))
-    return Throughput(
-        np.exp(smooth @ logs), scatter * np.linalg.norm(smooth, axis=1), saturation, scatter, len(logs)
-    )
+    # Past the last planet, what the model's a owes to few samples fades. Only a gain is taken to fade.
+    level, faded = smooth @ logs, np.maximum(1 - radii_px.max() / ring, 0)
+    error = np.hypot(scatter * np.linalg.norm(smooth, axis=1), faded * level / 2)
+    return Throughput(np.exp(level - faded * level.clip(0)), error, saturation, scatter, len(logs))
 
 
 def _places(empty: Matched, radii_px: np.ndarray, turns: int) -> tuple[np.ndarray, np.ndarray]:

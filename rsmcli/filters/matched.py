@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from rsmcli.filters.annuli import middles_px
 from rsmcli.filters.evidence import Evidence
@@ -187,7 +187,7 @@ class Matched(ABC):
         return np.linalg.qr(waves)[0].T * len(angles) ** 0.5
 
     @cached_property
-    def _couplings(self) -> tuple[np.ndarray, np.ndarray]:
+    def _couplings(self) -> tuple[np.ndarray, list[np.ndarray]]:
         """Some angles in radians, closest near 0; and `couplings` for the pairs of planes that far apart.
 
         There is a set for each of `_modes`.
@@ -202,7 +202,7 @@ class Matched(ABC):
             csr_array((shares * np.outer(mode, mode).ravel()[pairs], (turn_of, pairs)), (_TURNS, len(apart)))
             for mode in self._modes
         ]
-        return turns, np.array(np.split(self.couplings(vstack(sets, format="csr")), len(sets), axis=2))
+        return turns, [*map(self.couplings, sets)]
 
     @cached_property
     def _kernels(self) -> dict[tuple[int, Track], np.ndarray]:

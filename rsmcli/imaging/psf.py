@@ -7,7 +7,6 @@ from rsmcli.imaging.geometry import radii, reach
 from rsmcli.imaging.lanczos import cut_out
 from rsmcli.imaging.mending import mend
 from rsmcli.imaging.observation import Band
-from rsmcli.imaging.vip import vip
 
 MIN_SIZE_PX = 5
 MAX_SIZE_PX = 101  # wings further out are cut off
@@ -32,7 +31,7 @@ def centre_psf(image: np.ndarray) -> tuple[np.ndarray, float]:
         warn("the PSF has a flat top: if it is saturated, its FWHM and every contrast are wrong")
     size = min(2 * half + 1, MAX_SIZE_PX)
     psf = cut_out(image, y, x, (size, size))
-    # vip-hci's Gaussian has no constant term: a sky of 3% of the peak widens it by 6%.
+    # The Gaussian has no constant term: a sky of 3% of the peak widens it by 6%.
     far = psf[radii((size, size)) > 2.5 * fwhm_px]
     if far.size and abs(np.median(far)) > 0.02 * psf.max():
         warn("the PSF's background is not zero, which biases its FWHM and every contrast; subtract the sky")
@@ -59,8 +58,9 @@ def combine_exposures(exposures: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _fit_gaussian(image: np.ndarray) -> tuple[float, float, float]:
-    """(y, x, FWHM) of the core, fitted in a window of about 2.5 FWHM."""
+    """(y, x, FWHM) of the core, fitted as vip-hci does: by an elliptical Gaussian, on about 2.5 FWHM."""
     from scipy import ndimage
+    from scipy.optimize import least_squares
 
     if min(image.shape) < MIN_SIZE_PX or image.max() <= max(np.median(image), 0):
         raise InputError("the PSF image shows no star; give the unocculted star, at least 5 px across")
@@ -73,12 +73,17 @@ def _fit_gaussian(image: np.ndarray) -> tuple[float, float, float]:
     half = max(round(1.2 * guess), 3)
     top, left = max(int(y) - half, 0), max(int(x) - half, 0)
     window = scaled[top : y + half + 1, left : x + half + 1]
-    with vip("var") as module:
-        fit = module.fit_2dgaussian(window, fwhmx=0.95 * guess, fwhmy=1.05 * guess, debug=False).iloc[0]
-    fwhm_px = float(abs(fit.fwhm_x) + abs(fit.fwhm_y)) / 2
-    if not 1 <= fwhm_px < min(image.shape):
+    places = np.arange(window.shape[1]) + left + 1j * (np.arange(len(window))[:, None] + top)
+
+    def misfit(values: np.ndarray) -> np.ndarray:
+        height, x, y, long, short, angle = values
+        offsets = (places - complex(x, y)) * np.exp(-1j * angle)
+        return (height * 16 ** -((offsets.real / long) ** 2 + (offsets.imag / short) ** 2) - window).ravel()
+
+    fit = least_squares(misfit, [np.ptp(window), x, y, 1.05 * guess, 0.95 * guess, 0.3], method="lm")
+    if not (fit.success and 1 <= (fwhm_px := float(np.abs(fit.x[3:5]).mean())) < min(image.shape)):
         raise InputError("no Gaussian fits the PSF image; give the unocculted star, sky-subtracted")
-    return top + float(fit.centroid_y), left + float(fit.centroid_x), fwhm_px
+    return float(fit.x[2]), float(fit.x[1]), fwhm_px
 
 
 def gaussian_psf(fwhm_px: float) -> np.ndarray:

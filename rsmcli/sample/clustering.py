@@ -13,7 +13,6 @@ from rsmcli.sample.rows import FEATURES, Row, column, label
 MAX_ROWS = 10_000
 MAX_AUTO_K = 10
 FLAT_SILHOUETTE = 0.02  # values of k this near the best are as good
-_ROUNDS, _STARTS = 25, 20  # the best of each round's starts is polished
 _CONSTANT = 0.005  # scatter over mean; z-scores would blow less than this up into a feature
 _MARKED = 0.75  # standard deviations
 _TRAITS = {
@@ -130,54 +129,13 @@ def cluster_rows(
     distinct = len({tuple(row) for row in values})
     if k is not None and k > distinct:
         raise InputError(f"{k} clusters cannot be made from {distinct} distinct row(s); lower {Grouping.k}")
+    from rsmcli.sample.k_means import k_means, silhouette  # it loads Numba, which most callers never need
+
     tried = [k] if k else range(2, min(MAX_AUTO_K, len(rows) // 2, distinct) + 1) or [1]
-    partitions = {count: _k_means(scores, count, seed) for count in tried}
-    silhouettes = {n: _silhouette(scores, labels) for n, labels in partitions.items() if 1 < n < len(rows)}
+    partitions = {count: k_means(scores, count, seed) for count in tried}
+    silhouettes = {n: silhouette(scores, labels) for n, labels in partitions.items() if 1 < n < len(rows)}
     best = max(silhouettes, key=silhouettes.__getitem__, default=tried[0])
     return Clustering(used, scores, partitions[best], silhouettes)
-
-
-def _k_means(scores: np.ndarray, k: int, seed: int) -> np.ndarray:
-    if k == 1:
-        return np.ones(len(scores), int)
-    from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
-
-    order = np.lexsort(scores.T)  # so that the order of the table's rows does not matter
-    with threadpool_limits(1):
-        search = KMeans(k, n_init=_STARTS, random_state=np.random.RandomState(seed))
-        rounds = [_polish(scores[order], search.fit_predict(scores[order])) for _ in range(_ROUNDS)]
-    found, _ = min(rounds, key=lambda result: result[1])
-    _, first, sizes = np.unique(found, return_index=True, return_counts=True)
-    numbers = np.argsort(np.lexsort((first, -sizes))) + 1
-    return numbers[found][np.argsort(order)]
-
-
-def _polish(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
-    """Move single rows while that lowers the sum of squares (Hartigan's rule); give the labels and that sum.
-
-    Lloyd's steps ignore that a move also shifts both centroids, and stall in many partitions nearly as good.
-    """
-    rows = np.arange(len(scores))
-    while True:
-        sizes = np.bincount(labels)
-        centroids = np.eye(len(sizes))[labels].T @ scores / sizes[:, None]
-        squares = ((scores[:, None] - centroids) ** 2).sum(axis=2)
-        own = squares[rows, labels]
-        gains = (own * sizes[labels] / np.maximum(sizes[labels] - 1, 1))[:, None] - squares * sizes / (
-            sizes + 1
-        )
-        gains[rows, labels] = 0
-        row, cluster = np.unravel_index(np.argmax(gains), gains.shape)
-        if gains[row, cluster] < 1e-9:
-            return labels, float(own.sum())
-        labels[row] = cluster
-
-
-def _silhouette(scores: np.ndarray, labels: np.ndarray) -> float:
-    from sklearn.metrics import silhouette_score
-
-    return float(silhouette_score(scores, labels))
 
 
 def rows_named(rows: Sequence[Row], names: Sequence[str]) -> set[int]:

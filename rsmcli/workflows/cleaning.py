@@ -20,27 +20,31 @@ def _gathered(
     cubes: list[np.ndarray], blanks: list[np.ndarray | None], angles_deg: np.ndarray, stars: tuple[str, ...]
 ) -> Gathered:
     masks = [np.broadcast_to(False if blank is None else blank, cubes[0].shape) for blank in blanks]
-    copies = [cube.astype(np.float32) for cube in cubes]
     return Gathered(
-        copies, masks, np.zeros((len(cubes), len(stars), 2)), angles_deg, stars, np.ones(len(stars))
+        cubes, masks, np.zeros((len(cubes), len(stars), 2)), angles_deg, stars, np.ones(len(stars))
     )
 
 
-def clean(observation: Observation) -> tuple[Observation, Cleaning]:
-    """With its cleaning as the last step of its history. One that has been cleaned comes back as it is."""
+def clean(observation: Observation, in_place: bool = False) -> tuple[Observation, Cleaning]:
+    """With its cleaning as the last step of its history. One that has been cleaned comes back as it is.
+
+    If it is cleaned `in_place`, the observation that was given is lost.
+    """
     if earlier := Cleaning.of(observation):
         return observation, earlier
     bands, angles_deg, shape, others = observation.bands, observation.angles_deg, observation.shape, None
-    frames = _gathered(
-        [band.cube for band in bands], [band.blank for band in bands], angles_deg, ("",) * len(angles_deg)
-    )
+    cubes = [band.cube.astype(np.float32, copy=not in_place) for band in bands]
+    frames = _gathered(cubes, [band.blank for band in bands], angles_deg, ("",) * len(angles_deg))
     # `reference` may choose other frames for each band. Those were cleaned when they were packed.
     if (first := bands[0].references) and all(
         band.references.stars == first.stars for band in bands if band.references
     ):
         blanks = [None if band.blank is None else np.asarray(band.blank.all(axis=0)) for band in bands]
         others = _gathered(
-            [band.reference_cube for band in bands], blanks, np.zeros(len(first.stars)), first.stars
+            [band.reference_cube.astype(np.float32) for band in bands],
+            blanks,
+            np.zeros(len(first.stars)),
+            first.stars,
         )
     frames, others, cleaning = clean_frames(frames, others, bands, Trusted())
     history = (*observation.history, cleaning.to_step())
@@ -60,20 +64,21 @@ def clean(observation: Observation) -> tuple[Observation, Cleaning]:
     return observation, cleaning
 
 
-def ready(observation: Observation) -> Observation:
+def ready(observation: Observation, in_place: bool = False) -> Observation:
     """What every search starts from: cleaned, unless it was packed with --no-clean.
 
     Its products are still named for the frames that the user holds.
     """
     if Cleaning.of(observation) or not all(step.get("clean", True) for step in observation.history):
         return observation
-    cleaned, cleaning = clean(observation)
+    digest = observation.digest
+    cleaned, cleaning = clean(observation, in_place)
     if cleaning.done:
         warn(f"{observation.identity.obs_id} had never been cleaned, so this {'; '.join(cleaning.done)}")
-    vars(cleaned)["digest"] = observation.digest
+    vars(cleaned)["digest"] = digest
     return cleaned
 
 
 def read_ready(path: Path) -> Observation:
     """`ready`, from a file."""
-    return ready(read_observation(path))
+    return ready(read_observation(path), in_place=True)

@@ -307,10 +307,17 @@ def idle_in_recipe(recipe: Recipe) -> Idle:
     return idle if recipe.contrast else idle | {Searching.completeness: f"with {Searching.contrast}"}
 
 
-def run(observation: Observation, folder: Path | None, chosen: Running, progress: Progress = unseen) -> Run:
+def run(
+    observation: Observation,
+    folder: Path | None,
+    chosen: Running,
+    progress: Progress = unseen,
+    in_place: bool = False,
+) -> Run:
     """Map, threshold, search, characterise and find the limits. With a `folder`, each is written once made.
 
     With isochrones and hosts, sources and limits get masses, and the limits a map of sensitivity.
+    `in_place` is as in `clean`.
     """
 
     def weighed(table: Table) -> Table:
@@ -332,7 +339,7 @@ def run(observation: Observation, folder: Path | None, chosen: Running, progress
         for message in observation.warnings:
             warn(message)
         check_length(observation, recipe.settings)  # at once, as cleaning takes a while
-        recipe = recipe.fitted(observation := ready(observation))
+        recipe = recipe.fitted(observation := ready(observation, in_place))
         check_feasible(observation, recipe.settings)
         star = read_star(observation, hosts, chosen.star_spectrum)
         save = stack.enter_context(saving(folder, bool(isochrones))) if folder else lambda made: None
