@@ -16,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered and fused, which lets loops vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
@@ -50,7 +51,7 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A helper that kernels call from an inner loop."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def padded(values: np.ndarray, dtype: type = np.float32) -> np.ndarray:

@@ -44,25 +44,20 @@ class Yardstick(NamedTuple):
     rank: np.ndarray  # …which is this
 
 
-def _modes(gram: np.ndarray, n_frames: int, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _modes(gram: np.ndarray, n_frames: int, first: int) -> tuple[np.ndarray, np.ndarray]:
     """(frame, mode) and (library plane, mode): a frame's model is amounts · vectorsᵀ · the library.
 
-    The planes are the frames and then any references. Those from `first` on are the library. There are
-    `count` modes or more.
+    The planes are the frames and then any references. Those from `first` on are the library. Further axes
+    may come before.
     """
-    from scipy.linalg import eigh
-
-    library = gram[first:, first:]
-    few = (len(library) - count, len(library) - 1) if 5 * count < len(library) else None
-    values, vectors = (
-        part[..., ::-1] for part in eigh(library, subset_by_index=few, driver="evx" if few else "evd")
-    )
-    return gram[:n_frames, first:] @ vectors / np.maximum(values, 1e-14 * values[0] + 1e-300), vectors
+    values, vectors = (part[..., ::-1] for part in np.linalg.eigh(gram[..., first:, first:]))
+    values = np.maximum(values, 1e-14 * values[..., :1] + 1e-300)
+    return gram[..., :n_frames, first:] @ vectors / values[..., None, :], vectors
 
 
 def _projector(gram: np.ndarray, ranks: Sequence[int], n_frames: int, first: int = 0) -> list[np.ndarray]:
     """For each rank, the (frame, plane) matrix that takes so many principal components from the frames."""
-    amounts, vectors = _modes(gram, n_frames, first, max(ranks))
+    amounts, vectors = _modes(gram, n_frames, first)
     mixes = (np.pad(amounts[:, :rank] @ vectors[:, :rank].T, ((0, 0), (first, 0))) for rank in ranks)
     return [(np.eye(n_frames, len(gram)) - mix).astype(np.float32) for mix in mixes]
 
@@ -174,7 +169,7 @@ class Pca:
 
     @cached_property
     def _bare_modes(self) -> tuple[np.ndarray, np.ndarray]:
-        return _modes(self.gram, len(self.angles_deg), self.first, len(self.gram))
+        return _modes(self.gram, len(self.angles_deg), self.first)
 
     def _shares(
         self,
@@ -199,15 +194,14 @@ class Pca:
                 flux[:, None] * own, ((0, 0), (0, 0), (0, len(planes) - count))
             )
 
-        def left(modes: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
+        def left(modes: tuple[np.ndarray, np.ndarray], values: np.ndarray) -> np.ndarray:
             amounts, vectors = (one[..., : max(ranks)] for one in modes)
             taken = np.cumsum(amounts * (values[..., first:] @ vectors), axis=2)[..., np.subtract(ranks, 1)]
             return average(np.einsum("ptt->pt", values[..., :count])[:, None] - taken.swapaxes(1, 2))
 
         overlap, own = read(*self._with_psf, track)
         change = np.pad(flux[..., None] * (overlap + own / 2), ((0, 0), (0, len(self.gram) - count), (0, 0)))
-        each = [_modes(self.gram + one + one.T, count, first, max(ranks)) for one in change]
-        modes = [np.array(part) for part in zip(*each, strict=True)]
+        modes = _modes(self.gram + change + change.swapaxes(1, 2), count, first)
         cover = aperture(band.fwhm_px) if by_pixel else np.ones((1, 1))
         images, gained = (self.planes, band.psf) if by_pixel else self._with_aperture, 0.0
         for y, x in np.argwhere(cover):

@@ -229,8 +229,9 @@ class Prepared:
             self.observation.angles_deg,
         )
         has_swaps = leans_on_references(self.observation.bands[band], angles_deg)
-        # The nulls that only turn the frames another way share one subtraction.
-        for _, (*alike,) in groupby(nulls, lambda null: null if has_swaps else bool(null)):
+        # The nulls that only turn the frames another way share one subtraction. So does the sky, if it can.
+        keeps_faint = len(self.removed(band, only_bright=True)) < len(self.removed(band))
+        for _, (*alike,) in groupby(nulls, lambda null: null if has_swaps else keeps_faint and bool(null)):
             frames, swap, patched = self.frames(band, only_bright=not alike[0]), None, None
             if has_swaps and alike[0]:
                 swap = swapped(frames, angles_deg, alike[0])

@@ -15,7 +15,8 @@ from rsmcli.imaging.peaks import disc
 from rsmcli.parallel import spread
 from rsmcli.sources.analysis import Analysis
 
-_RUNS, _ONE_RUN_FRAMES = 2, 400  # past so many frames, a second run takes minutes
+# A second run is made unless the first holds so many planets, or the frames are so many that it takes minutes.
+_ENOUGH_PLANETS, _ONE_RUN_FRAMES = 40, 400
 _SIGMAS = 4.0  # about the threshold, where the chain's response, which is not linear, matters
 _APART_FWHM, _WINGS_FWHM = 5.0, 1.5
 _WEAKEST = 0.1  # in σ
@@ -30,8 +31,8 @@ def measure_relative_responses(
 ) -> dict[str, np.ndarray]:
     """By detector or chain, and by ring: the S/N of planets over the first detector's.
 
-    The bands take turns to hold the planets, and share the result. It is empty if there is nothing to weigh.
-    Past the chain's last ring, the last value holds.
+    The bands take turns to hold the planets, from the middle one on, and share the result. It is empty if
+    there is nothing to weigh. Past the chain's last ring, the last value holds.
     """
     views, fwhm_px = analysis.views, analysis.views.fwhm_px
     if not views.bands or len(settings.detectors) + bool(settings.subtractors) < 2:
@@ -45,9 +46,11 @@ def measure_relative_responses(
         for n in range(len(views.bands))
     ]
 
+    turns = np.roll(np.argsort([view.fwhm_px for view in views.bands]), (len(errors) + 1) // 2).tolist()
+
     def run(number: int) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
         """Its planets' radii; their S/N by part; and by ring, how the parts' noise is correlated."""
-        error, between, heights = errors[band := number % len(errors)], np.ones(shape, bool), {}
+        error, between, heights = errors[band := turns[number % len(turns)]], np.ones(shape, bool), {}
         y, x = _sunflower(error, _APART_FWHM * fwhm_px, number)
         planets = [source_on(shape, *at, _SIGMAS * error[at]) for at in zip(y, x, strict=True)]
         chained = with_planets(band, planets, weighted)
@@ -61,8 +64,9 @@ def measure_relative_responses(
         noise = np.where(between, [*snrs.values()], np.nan)[:, pixels.y, pixels.x].T
         return radii(shape)[y, x], heights, ring_correlations(noise, pixels, mapped, fwhm_px)
 
-    least = 1 if len(views.observation.angles_deg) > _ONE_RUN_FRAMES else _RUNS
-    runs = spread(run, range(max(least, len(errors))), views.threads)
+    count = len(_sunflower(errors[turns[0]], _APART_FWHM * fwhm_px, 0)[0])
+    is_enough = count >= _ENOUGH_PLANETS or len(views.observation.angles_deg) > _ONE_RUN_FRAMES
+    runs = spread(run, range(1 if is_enough else 2), views.threads)
     distances = np.concatenate([one[0] for one in runs])
     heights = {name: np.concatenate([one[1][name] for one in runs]) for name in runs[0][1]}
 

@@ -57,8 +57,9 @@ def measure_throughputs(
         lasts_px[0] = view.rings.stop
 
     def emptied(last_px: float) -> Matched:
-        within = last_px + step_px
-        return scan.matched if within >= view.grid.stop else view.whiten(without, (), within, threads)
+        if last_px == view.rings.stop or last_px + step_px >= view.grid.stop:
+            return scan.matched
+        return view.whiten(without, (), last_px + step_px, threads)
 
     distinct = [*dict.fromkeys(lasts_px)]
     empties, found = dict(zip(distinct, spread(emptied, distinct, threads), strict=True)), {}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from rsmcli.filters.annuli import middles_px
 from rsmcli.filters.evidence import Evidence
@@ -202,7 +202,7 @@ class Matched(ABC):
             csr_array((shares * np.outer(mode, mode).ravel()[pairs], (turn_of, pairs)), (_TURNS, len(apart)))
             for mode in self._modes
         ]
-        return turns, [*map(self.couplings, sets)]
+        return turns, np.split(self.couplings(vstack(sets, format="csr")), len(sets), axis=2)
 
     @cached_property
     def _kernels(self) -> dict[tuple[int, Track], np.ndarray]:
