@@ -104,6 +104,6 @@ def test_pcas_throughput_is_that_of_a_plain_svd(small, rank):
 def test_a_later_step_takes_the_strengths_from_the_checkpoints(small, tmp_path):
     settings = Settings.of(["apca", "tcov"])
     first, later = (prepare(small, settings, 1, tmp_path) for _ in range(2))
-    assert first.known_responses is None and later.known_responses.keys() == {"tcov", "chain"}
+    assert first.known_responses is None and later.known_responses.keys() > {"tcov", "chain"}
     np.testing.assert_array_equal(*(one.maps(["apca-tcov"])[0][0].scores for one in (first, later)))
     assert prepare(inject(small, [Planet(200, 70, (1e-5,))]), settings, 1, tmp_path).known_responses is None

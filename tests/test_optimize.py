@@ -110,7 +110,9 @@ def test_depth_does_not_depend_on_the_scale_of_the_log_scores(tiny, monkeypatch)
     gauge = depth.Gauge(field, layout, {"H2": np.full(len(layout.radii_px), 1e-4)}, ())
     steps = np.linspace(-3, 2, 8)
     plain, real = gauge.limits(start, "apca", steps), depth.score_images
-    monkeypatch.setattr(depth, "score_images", lambda *given: {"apca": real(*given)["apca"] ** 3 / 7})
+    monkeypatch.setattr(
+        depth, "score_images", lambda *given, **named: {"apca": real(*given, **named)["apca"] ** 3 / 7}
+    )
     assert np.ptp(plain) > 0.3
     np.testing.assert_allclose(gauge.limits(start, "apca", steps), plain, atol=1e-6)
 

@@ -24,7 +24,7 @@ TRIAL = """
 import rsmcli, rsmcli.workflows.run, rsmcli.surveys.drive, rsmcli.io.products.observations
 from rsmcli.cli._main import main
 
-def arrived(first, folder, chosen, *others):
+def arrived(first, folder, chosen, *others, **named):
     print(chosen.search.halo_px)
     raise KeyboardInterrupt
 

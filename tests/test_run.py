@@ -102,8 +102,8 @@ def test_a_second_job_in_the_folder_is_refused(again, rsm, monkeypatch, stage):
 
 
 def test_it_prints_its_own_candidates_though_another_job_has_taken_the_folder(again, rsm, monkeypatch):
-    def overtaken(*arguments, real=run.run):
-        made = real(*arguments)
+    def overtaken(*arguments, real=run.run, **named):
+        made = real(*arguments, **named)
         shutil.copy(STORED / "candidates.csv", "out")
         return made
 

@@ -47,7 +47,7 @@ def kappa_and():
         return pack_inputs(inputs, Packing(pixel_scale_mas=9.952, center_xy=(251, 251)))
 
 
-def real_fields(count, first=0):
+def real_fields(count, first=1000):
     """β Pic less its planet. Fields after number 0 have their angles stretched, and every other one negated,
     so that the same real speckles add up in other ways.
     """

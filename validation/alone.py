@@ -38,9 +38,9 @@ def judged(label, preset, fields):
 
 
 def main():
-    one_band = Night(9500, frames=24, wavelengths_um=(1.593,))
-    outside = outside_fields(one_band, 70) + apart(outside_fields(Night(9600, frames=24), 30))
-    real, met = real_fields(24, first=300), []
+    one_band = Night(39500, frames=24, wavelengths_um=(1.593,))
+    outside = outside_fields(one_band, 70) + apart(outside_fields(Night(39600, frames=24), 30))
+    real, met = real_fields(24, first=1300), []
     for preset, count in (("deep", 100), ("fast", 100), ("paper", 40)):
         met += judged("outside fields", preset, outside[:count])
         met += judged("fields of β Pic", preset, real) if real else []

@@ -32,7 +32,7 @@ def significances(field, radius_fwhm, pa_deg):
 
 def main():
     met = []
-    for field in (observe(Night(9720, 32, 81, (1.593,))), *real_fields(1, 720)):
+    for field in (observe(Night(39720, 32, 81, (1.593,))), *real_fields(1, 1720)):
         with ProcessPoolExecutor(THREADS) as pool:
             heights = np.array([*pool.map(significances, [field] * len(PLACES), *zip(*PLACES, strict=True))])
         for (radius_fwhm, _), own in zip(PLACES, heights, strict=True):

@@ -12,7 +12,7 @@ from rsmcli.workflows.maps import detect
 from validation._data import THREADS, fitted, real_fields, settings_of, simulated_fields
 from validation._runner import verdict
 
-SCENE, FIELDS, REAL_FIELDS = Scene(4300, 32, 161), 40, 48
+SCENE, FIELDS, REAL_FIELDS = Scene(34300, 32, 161), 40, 48
 MODELS, FACTORS = ("tail", "lognormal", "lognormal-log"), {1e-3: 2, 1e-4: 3}
 
 

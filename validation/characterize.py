@@ -22,9 +22,9 @@ from validation._runner import verdict
 COMBO = "apca-nmf-loci"
 PLANETS_PER_RADIUS = 15
 SCENES = (
-    Scene(seed=8201, size_px=121, bands=("H2",)),
-    Scene(seed=8202, size_px=121, bands=("H3",), rotation_deg=25, seeing_arcsec=1.1, wind_speed_ms=12),
-    Scene(seed=8203, size_px=121, bands=("K1",), rotation_deg=80, frames=48),
+    Scene(seed=38201, size_px=121, bands=("H2",)),
+    Scene(seed=38202, size_px=121, bands=("H3",), rotation_deg=25, seeing_arcsec=1.1, wind_speed_ms=12),
+    Scene(seed=38203, size_px=121, bands=("K1",), rotation_deg=80, frames=48),
 )
 
 

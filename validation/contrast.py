@@ -16,7 +16,7 @@ from rsmcli.workflows.maps import detect
 from validation._data import THREADS, real_fields, search, simulated_fields
 from validation._runner import verdict
 
-SEED, FIRST = 28_000, 524
+SEED, FIRST = 58_000, 1524
 RADII_FWHM = np.array([1.5, 2.1, 3.2, 4.6, 7])  # or the first ring, if that is further out
 BOUNDS = {0.5: (0.4, 0.6), 0.95: (0.9, 1)}
 # Preset, data, fields, and by level the planets at each separation of a field.

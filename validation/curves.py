@@ -31,7 +31,7 @@ def main():
     warnings.simplefilter("ignore", DataWarning)
     met = []
     for label, fields, gain in (
-        ("outside", apart(outside_fields(Night(9200), 2)), 1.2),
+        ("outside", apart(outside_fields(Night(39200), 2)), 1.2),
         ("β Pic", real_fields(1), 1.3),
     ):
         if fields:

@@ -41,12 +41,12 @@ def judged(label, fields, gain, rival_gain=None):
 
 
 def main():
-    fields = apart(outside_fields(Night(9100), FIELDS))
+    fields = apart(outside_fields(Night(39100), FIELDS))
     twin = agreement_with_vip(fields[0].bands[0], fields[0].angles_deg)
     met = [verdict("correlation of our FastPACO with vip-hci's", twin, low=0.99)]
     twin = agreement_with_trap(fields[0].bands[0], fields[0].angles_deg)
     met.append(verdict("correlation of our TRAP with trap-hci's", twin, low=0.99))
     met += judged("outside", fields, 1.2)
-    if fields := real_fields(FIELDS, first=100):
+    if fields := real_fields(FIELDS, first=1100):
         met += judged("β Pic", fields, 1.3, rival_gain=2)
     return all(met)

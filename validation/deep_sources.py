@@ -21,7 +21,7 @@ RED, FIELDS, RUNS = (0.5, 1.0), 8, 32
 
 def red_planets():
     """At equal false candidates. "Just detectable in H3" is the 50% limit of the paper's maps of H3 alone."""
-    fields = apart(simulated_fields(Scene(8500, 48, 91), FIELDS))
+    fields = apart(simulated_fields(Scene(38500, 48, 91), FIELDS))
     limit = Stick([replace(field, bands=field.bands[1:]) for field in fields], ("paper",)).limits(
         RADII_PX, RUNS
     )
@@ -59,7 +59,7 @@ def neighbours(field, times, seed):
 def main():
     warnings.simplefilter("ignore", DataWarning)
     met = [red_planets()]
-    fields = [*simulated_fields(Scene(8610, 48, 91, ("H2",)), 1), *real_fields(1)]
+    fields = [*simulated_fields(Scene(38610, 48, 91, ("H2",)), 1), *real_fields(1)]
     results = {}
     for seed, field in enumerate(fields):
         for preset, factor, *outcome in neighbours(field, (10, 100, 1000), 860 + seed):

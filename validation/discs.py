@@ -56,8 +56,8 @@ def main():
     warnings.simplefilter("ignore", DataWarning)
     met, rng = [], np.random.default_rng(131)
     for label, fields in (
-        ("outside", outside_fields(Night(9800, wavelengths_um=(1.593,)), FIELDS)),
-        ("β Pic", real_fields(FIELDS, 400)),
+        ("outside", outside_fields(Night(39800, wavelengths_um=(1.593,)), FIELDS)),
+        ("β Pic", real_fields(FIELDS, 1400)),
     ):
         if not (pairs := [(field, partial(error_profile, images_of(field))) for field in fields]):
             continue

@@ -48,7 +48,7 @@ def vetted():
         f"{HOST.pmra_masyr},{HOST.pmdec_masyr},7.5,7.5\n"
     )
     epochs = dict(zip(DATES, scene(), strict=True))
-    for seed, (date, sources) in enumerate(epochs.items(), 6100):
+    for seed, (date, sources) in enumerate(epochs.items(), 36100):
         planets = " ".join(
             f"--planet {np.hypot(*place)},{np.degrees(np.arctan2(*place)) % 360},{contrasts}"
             for place, contrasts in sources.values()

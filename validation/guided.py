@@ -21,7 +21,7 @@ from rsmcli.stacking.stack import stack
 from rsmcli.vetting.host import Host
 from validation._runner import verdict
 
-SEED = int(os.environ.get("SEED", 3100))
+SEED = int(os.environ.get("SEED", 33100))
 EMPTY, PAIRS, PLANETS, FAP = 200, 50, 120, 0.01
 HOST, MJD = Host("star", parallax_mas=25.0, mass_msun=1.5), 58849.0
 ELEMENTS = 3  # of resolution, that hold 95% of the prior

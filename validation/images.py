@@ -78,8 +78,8 @@ def planets(label, empty, rng):
 def main():
     met, rng = [], np.random.default_rng(97)
     for label, fields in (
-        ("outside", apart(outside_fields(Night(9700), FIELDS))),
-        ("β Pic", real_fields(FIELDS, 250)),
+        ("outside", apart(outside_fields(Night(39700), FIELDS))),
+        ("β Pic", real_fields(FIELDS, 1250)),
     ):
         if empty := [*map(images_of, fields)]:
             met += spreads(label, empty) + empty_places(label, empty, rng) + planets(label, empty, rng)

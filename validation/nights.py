@@ -19,7 +19,7 @@ from scenes.drawn import NIGHTS, is_clean, resampled
 from scenes.real import DATA, SETS, packed
 from validation._runner import verdict
 
-SEED = int(os.environ.get("SEED", 501))
+SEED = int(os.environ.get("SEED", 30501))
 FAULTS = NIGHTS | {"all": {key: value for own in NIGHTS.values() for key, value in own.items()}}
 SEPARATIONS_MAS = np.array([272, 408, 598, 816, 1006])
 RUNS = 30  # each has a planet at every separation

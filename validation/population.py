@@ -24,7 +24,7 @@ from validation._data import DATA, THREADS, betapic, search
 from validation._exodmc import exodmc_maps
 from validation._runner import verdict
 
-SEED = 4160
+SEED = 34160
 BETA_PIC = Host("beta Pic", parallax_mas=51.44, parallax_mas_err=0.12, magnitudes={"lp": 3.454})
 # The age and the hot-start mass from the luminosity, each with the ends of its interval.
 PUBLISHED = {

@@ -22,7 +22,7 @@ from scenes.motions import astropy_track
 from validation._runner import verdict
 from validation.sensitivity import MODEL, run
 
-SEED = int(os.environ.get("SEED", 2900))
+SEED = int(os.environ.get("SEED", 32900))
 WITH_PLANET, WITHOUT, NIGHTS = int(os.environ.get("STARS", 100)), 20, 12
 SURVEYS, STARS, FREQUENCY, BACKGROUND = 40, 20, 0.5, 0.4
 BOX = {"sma_au": (6, 13), "masses_mjup": (2, 8)}

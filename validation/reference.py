@@ -34,7 +34,7 @@ def forward_models(observation):
 
 def long_sequences():
     for frames in (64, 200, 640):
-        observation = simulate(Scene(3100, frames, 81, ("H2",)))
+        observation = simulate(Scene(33100, frames, 81, ("H2",)))
         for technique in ("apca", "loci", "fmklip"):
             some = range(0, frames, frames // 6)
             error = max(zone_error(observation, technique, inner, list(some)) for inner in (10, 25))
@@ -43,4 +43,4 @@ def long_sequences():
 
 def main():
     met = [*against_pyrsm(), *forward_models(betapic())] if betapic() else []
-    return all([*met, *forward_models(simulate(Scene(3101, 64, 101, ("H2",)))), *long_sequences()])
+    return all([*met, *forward_models(simulate(Scene(33101, 64, 101, ("H2",)))), *long_sequences()])

@@ -18,7 +18,7 @@ from rsmcli.parallel import available_cpus
 from scenes.real import DATA
 from validation._runner import verdict
 
-SEED, RUNS = int(os.environ.get("SEED", 2600)), int(os.environ.get("RUNS", 30))
+SEED, RUNS = int(os.environ.get("SEED", 32600)), int(os.environ.get("RUNS", 30))
 MODEL = DATA / "cmd" / "model.AMES-Cond-2000.M-0.0.SPHERE.Vega.txt"
 MASSES, AGE_MYR, PARALLAX_MAS, SMA_AU = (1.5, 2, 3, 5, 8), 30, 25, 11
 FIELDS, PER_RUN = 4, 2

@@ -12,7 +12,7 @@ from scenes.sequences import KINDS, with_planet
 from validation._data import THREADS, search
 from validation._runner import verdict
 
-SEEDS = (9411, 9412, 9413)
+SEEDS = (39411, 39412, 39413)
 
 
 def outcome(kind, seed):

@@ -62,7 +62,7 @@ def shifted(field, rng):
 
 def main():
     met, rng = [], np.random.default_rng(133)
-    for label, fields in (("outside", [*nights(ORDINARY, 9900)]), ("β Pic", real_fields(24, 500))):
+    for label, fields in (("outside", [*nights(ORDINARY, 39900)]), ("β Pic", real_fields(24, 1500))):
         ordinary = (with_planet(one, rng, 3, 300) if n % 2 else one for n, one in enumerate(fields))
         counts = Counter(text for field in ordinary for text in said(field))
         print(f"     {label}: over {len(fields)} observations, half with a planet: {dict(counts)}")

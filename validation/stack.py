@@ -133,7 +133,7 @@ def companions(pool, rng, count):
 
 
 def nights_pool():
-    fields = outside_fields(Night(16200, frames=12, size_px=91, wavelengths_um=(1.593,)), POOL)
+    fields = outside_fields(Night(46200, frames=12, size_px=91, wavelengths_um=(1.593,)), POOL)
     return [(field, night_of(field)) for field in fields]
 
 

@@ -27,9 +27,9 @@ FIVE = ("apca", "nmf", "loci", "fmklip", "fmloci")
 FAP, TUNING_SEED, CONTRAST_SEED = 1e-4, 73, 74
 SEPARATIONS, RUNS = 5, 40  # in frames this small, more separations crowd each other's planets out
 SCENES = (
-    Scene(711, 48, 101, ("H2",), rotation_deg=45),
-    Scene(712, 64, 101, ("H2",), rotation_deg=25, seeing_arcsec=1.2, wind_speed_ms=10),
-    Scene(713, 40, 121, ("K1",), rotation_deg=80, seeing_arcsec=0.6),
+    Scene(30711, 48, 101, ("H2",), rotation_deg=45),
+    Scene(30712, 64, 101, ("H2",), rotation_deg=25, seeing_arcsec=1.2, wind_speed_ms=10),
+    Scene(30713, 40, 121, ("K1",), rotation_deg=80, seeing_arcsec=0.6),
 )
 
 

@@ -30,7 +30,7 @@ from scenes.motions import (
 )
 from validation._data import DATA
 
-SEED = 1
+SEED = 30001
 
 
 def simulated_fields(trials: int, seed: int) -> dict[str, Counter]:

@@ -43,7 +43,7 @@ def gains(field):
 
 def main():
     met, rng = [], np.random.default_rng(137)
-    for field in (observe(Night(9860, wavelengths_um=(1.593,))), *real_fields(1)):
+    for field in (observe(Night(39860, wavelengths_um=(1.593,))), *real_fields(1)):
         name, frames = field.identity.obs_id, (field.bands[0], field.angles_deg)
         curves, pca = pca_contrast(*frames, RADII_PX, 40), Pca.of(*frames, 40)
         print(f"     {name}: five components over the best rank:", (curves.five / curves.best).round(2))

@@ -15,7 +15,7 @@ from rsmcli.imaging.peaks import disc
 from rsmcli.parallel import spread
 from rsmcli.sources.analysis import Analysis
 
-# A second run is made unless the first holds so many planets, or the frames are so many that it takes minutes.
+# A second run is made unless the first holds so many planets, or the frames are so many that it is slow.
 _ENOUGH_PLANETS, _ONE_RUN_FRAMES = 40, 400
 _SIGMAS = 4.0  # about the threshold, where the chain's response, which is not linear, matters
 _APART_FWHM, _WINGS_FWHM = 5.0, 1.5
