@@ -51,7 +51,8 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A helper that kernels call from an inner loop."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def padded(values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
