@@ -27,7 +27,7 @@ from validation._data import THREADS
 from validation._stick import Staircase
 
 # channels: (first seed, fields, frames)
-KINDS = {2: (15100, 8, 24), 12: (15210, 4, 16), 39: (15300, 3, 12)}
+KINDS = {2: (45100, 8, 24), 12: (45210, 4, 16), 39: (45300, 3, 12)}
 
 
 @cache

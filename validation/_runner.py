@@ -3,17 +3,19 @@
 import importlib
 import os
 import pkgutil
+import subprocess
 import sys
 
 
 def run_modules(package):
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     found = pkgutil.iter_modules(importlib.import_module(package).__path__)
-    missed = []
-    for name in sys.argv[1:] or [module.name for module in found if module.name[0] != "_"]:
-        print(f"\n== {name}", flush=True)
-        if not importlib.import_module(f"{package}.{name}").main():
-            missed.append(name)
+    names = sys.argv[1:] or [module.name for module in found if module.name[0] != "_"]
+    if len(names) == 1:
+        print(f"\n== {names[0]}", flush=True)
+        sys.exit(not importlib.import_module(f"{package}.{names[0]}").main())
+    # A process for each, so that none inherits another's peak memory, or is stopped by its crash.
+    missed = [name for name in names if subprocess.call([sys.executable, "-m", package, name])]
     sys.exit(f"\nmissed a target: {', '.join(missed)}" if missed else 0)
 
 

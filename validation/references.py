@@ -10,7 +10,7 @@ from validation._runner import verdict
 from validation.alone import judged
 from validation.deep import RADII_PX, mean
 
-OPTICS, OTHER_OPTICS, ALARM_OPTICS, FIELDS, RUNS = 143, 144, 148, 8, 56
+OPTICS, OTHER_OPTICS, ALARM_OPTICS, FIELDS, RUNS = 443, 444, 448, 8, 56
 
 
 def shown(label, ratios):

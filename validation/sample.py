@@ -81,7 +81,7 @@ def _real(data) -> bool:
 
 
 def main() -> bool:
-    results = [_table(), _faults(range(100, 110))]
+    results = [_table(), _faults(range(30100, 30110))]
     if DATA.is_dir():
         results.append(_real(DATA))
     else:

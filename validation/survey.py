@@ -49,7 +49,7 @@ def limit_at(observation, place):
 
 def make_archive(folder):
     """Write the observations and hosts.csv; give the planted sources, and each obs_id's kind of weather."""
-    rng, planted, kinds, hosts = np.random.default_rng(7), [], {}, []
+    rng, planted, kinds, hosts = np.random.default_rng(30007), [], {}, []
     (folder / "obs").mkdir()
     for number in range(STARS):
         motion = offset(rng.uniform(38, 48), rng.uniform(0, 360))
@@ -60,7 +60,7 @@ def make_archive(folder):
             kind = list(KINDS)[len(kinds) % len(KINDS)]
             seeing, wind, rotation = np.array(KINDS[kind]) * rng.uniform(0.92, 1.08, 3)
             scene = Scene(
-                100 + len(kinds), FRAMES, SIZE_PX, ("H2", "H3"), rotation, seeing, wind, host.name, date
+                30100 + len(kinds), FRAMES, SIZE_PX, ("H2", "H3"), rotation, seeing, wind, host.name, date
             )
             epochs.append(simulate(scene))
             kinds[epochs[-1].identity.obs_id] = kind
