@@ -16,19 +16,63 @@ from rsmcli.io.products.observations import read_observation
 _OPENCV = {"imlib": "opencv", "verbose": False}
 
 
-def quick_look(observation):
-    """vip-hci's full-frame PCA with ten components, its approximate S/N map and its contrast curve."""
+def _psf(band):
     from vip_hci.fm import normalize_psf
-    from vip_hci.metrics import contrast_curve, snrmap
+
+    psf, flux, _ = normalize_psf(band.psf, band.fwhm_px, full_output=True, **_OPENCV)
+    return psf, float(np.squeeze(flux))
+
+
+def pca_image(observation):
+    """vip-hci's full-frame PCA with ten components, and its approximate S/N map."""
+    from vip_hci.metrics import snrmap
     from vip_hci.psfsub import pca
 
     def work(band):
         image = pca(band.cube, observation.angles_deg, ncomp=10, **_OPENCV)
         snrmap(image, band.fwhm_px, approximated=True, nproc=1, verbose=False)
-        psf, flux, _ = normalize_psf(band.psf, band.fwhm_px, full_output=True, **_OPENCV)
+
+    return work
+
+
+def pca_curve(observation):
+    """vip-hci's contrast curve of that PCA."""
+    from vip_hci.metrics import contrast_curve
+    from vip_hci.psfsub import pca
+
+    def work(band):
+        psf, flux = _psf(band)
         contrast_curve(
             band.cube, observation.angles_deg, psf, band.fwhm_px, observation.identity.pixel_scale_mas / 1e3,
-            float(np.squeeze(flux)), pca, ncomp=10, plot=False, **_OPENCV,
+            flux, pca, ncomp=10, plot=False, **_OPENCV,
+        )  # fmt: skip
+
+    return work
+
+
+def quick_look(observation):
+    steps = pca_image(observation), pca_curve(observation)
+    return lambda band: [step(band) for step in steps]
+
+
+def injection(observation):
+    """vip-hci's injection of one planet."""
+    from vip_hci.fm import cube_inject_companions
+
+    return lambda band: cube_inject_companions(
+        band.cube, _psf(band)[0], observation.angles_deg, 100, 20, **_OPENCV
+    )
+
+
+def negative_planet(observation):
+    """vip-hci's simplex fit of a negative planet, 20 px north of the star. It gives no errors."""
+    from vip_hci.fm import firstguess
+
+    def work(band):
+        (psf, flux), middle = _psf(band), band.cube.shape[-1] // 2
+        firstguess(
+            band.cube, observation.angles_deg, psf, [(middle, middle + 20)], 10, band.fwhm_px,
+            f_range=flux * np.geomspace(1e-5, 1e-3, 10), interpolation="lanczos4", **_OPENCV,
         )  # fmt: skip
 
     return work
@@ -62,13 +106,15 @@ def pyklip(observation):
     return work
 
 
-if __name__ == "__main__":
-    observation = read_observation(Path(sys.argv[2]))
-    work = globals()[sys.argv[1]](observation)
+def seconds(rival, observation):
     warnings.simplefilter("ignore")
     tiny = simulate(Scene(0, 16, 61, ("H2",)))
-    globals()[sys.argv[1]](tiny)(tiny.bands[0])  # whatever it compiles or imports on first use
-    start = time.process_time()
+    rival(tiny)(tiny.bands[0])  # whatever it compiles or imports on first use
+    work, start = rival(observation), time.process_time()
     for band in observation.bands:
         work(band)
-    print(time.process_time() - start)
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    print(seconds(globals()[sys.argv[1]], read_observation(Path(sys.argv[2]))))

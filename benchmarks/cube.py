@@ -18,7 +18,7 @@ def main():
     print(f"39×64×290×290: ours {ours.cpu_s:.0f} CPU s; PCA {theirs.cpu_s:.0f} s and {theirs.peak_gb:.1f} GB")
     return all(
         [
-            verdict("our peak memory in GB", ours.peak_gb, high=4),
+            verdict("our peak memory in GB", ours.peak_gb, high=3),
             verdict("our time over PCA's", ours.cpu_s / theirs.cpu_s, high=1),
         ]
     )

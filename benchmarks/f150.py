@@ -26,7 +26,7 @@ from validation._runner import verdict
 F150 = Path(__file__).parent.parent / "examples" / "f150"
 SIZE_PX = 201
 FRAMES = (40, 100, 240)  # nine in ten of the F150's sequences have up to 256
-HOURS = {"deep": 8, "fast": 2}
+HOURS = {"deep": 4, "fast": 1}
 WITH_SOURCE = 0.25  # of the observations are taken to hold a source, which must be fitted
 
 

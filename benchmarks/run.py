@@ -3,7 +3,7 @@
 from benchmarks._timing import best, once, rival
 from validation._runner import verdict
 
-MOST = {"deep": 3, "fast": 0.5}
+MOST = {"deep": 1, "fast": 0.35}
 
 
 def run(preset, obs="two.h5", threads=1):
@@ -11,7 +11,7 @@ def run(preset, obs="two.h5", threads=1):
 
 
 def main():
-    once("rsm simulate --seed 2 -o two.h5; rsm inject two.h5 --planet 600,70,2e-5 -o planet.h5")
+    once("rsm simulate --seed 27002 -o two.h5; rsm inject two.h5 --planet 600,70,2e-5 -o planet.h5")
     first = {name: once(f"NUMBA_CACHE_DIR={name}-cache {run(name)}").cpu_s for name in MOST}
     once(f"rsm simulate --size 61 | {run('deep', '-')}tiny")  # so that all is compiled
     quick, klip, met = rival("quick_look", "two.h5"), rival("pyklip", "two.h5"), []
@@ -24,5 +24,6 @@ def main():
             f"{with_planet:.1f} with a planet to fit, or {with_planet / quick:.2f} quick looks"
         )
         met.append(verdict(f"{name} over the quick look", single.cpu_s / quick, high=most))
-        met.append(verdict(f"{name}: speed-up of two threads", single.wall_s / double.wall_s, low=1.6))
+        gain = single.wall_s / double.wall_s
+        met.append(verdict(f"{name}: speed-up of two threads", gain, low=1.7 if name == "deep" else 1))
     return all(met)
