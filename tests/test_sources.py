@@ -48,6 +48,20 @@ def test_a_pair_of_speckles_that_face_each_other_is_no_candidate(seed):
     assert len(run(field).candidates) == 0
 
 
+def test_twin_speckles_are_not_raised_by_taking_both_out_of_the_noise():
+    result = run(empty_field(16843))
+    snr = np.nan_to_num(result.images.snr)
+    assert np.minimum(snr, snr[::-1, ::-1]).max() > 9
+    assert np.nanmax(result.maps[-1].snr) < 6
+
+
+def test_what_is_left_of_a_star_outside_is_an_artefact_at_the_edge_of_the_channels_too():
+    scene = draw(16715, "jitter")
+    result = run(scene.observation)
+    assert "artefact" in result.candidates["flags"]
+    assert faults(scene, result) == []
+
+
 def test_a_companion_of_one_per_cent_at_one_and_a_half_fwhm_on_beta_pic(betapic):
     sep_mas = 1.5 * fwhm_mas(betapic)
     result = run(inject(betapic, Planet(sep_mas, 40, 0.01)))

@@ -14,7 +14,7 @@ from scenes.real import DATA
 from validation._data import real_fields
 from validation._runner import verdict
 
-SEEDS = range(*map(int, os.environ.get("FIELDS", "25000:26000").split(":")))
+SEEDS = range(*map(int, os.environ.get("FIELDS", "25100:26100").split(":")))
 PRESET = os.environ.get("PRESET", "deep")
 FAPS = 1e-4, 1e-5, 3e-7
 

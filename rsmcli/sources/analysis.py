@@ -15,13 +15,14 @@ from rsmcli.imaging.injection import Spectral
 from rsmcli.imaging.observation import Observation
 from rsmcli.imaging.peaks import disc
 from rsmcli.parallel import spread
-from rsmcli.sources.find import find_sources
+from rsmcli.sources.find import find_sources, has_twin
 from rsmcli.sources.fit import neighbours
 from rsmcli.sources.shapes import REACH_FWHM
 
 OWN_FWHM = 1.0  # pixels this near a source belong to it
 # From here up a source spoils the chain's noise and libraries too, and `tcov` alone passes any threshold.
 BRIGHT_SIGMAS = 10.0
+_BRIGHT_TWIN_SIGMAS = 15.0  # two speckles that face each other reach 12σ once both are out of the noise
 _BLEND_FWHM = 0.7  # two point sources this near cannot be told apart
 
 
@@ -143,7 +144,9 @@ class Analysis:
     @cached_property
     def is_bright(self) -> np.ndarray:
         """By source: whether it is kept out of the frames that are mapped."""
-        return (self.snrs.max(axis=1) >= BRIGHT_SIGMAS) | ~self.is_mapped
+        points, fwhm_px = [one.point for one in self.sources], self.views.fwhm_px
+        needed = [_BRIGHT_TWIN_SIGMAS if has_twin(one, points, fwhm_px) else BRIGHT_SIGMAS for one in points]
+        return (self.snrs.max(axis=1) >= needed) | ~self.is_mapped
 
     def framed(self, evidence: Evidence) -> Evidence:
         """From the wide sky, in the frames' shape."""

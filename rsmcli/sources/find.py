@@ -50,13 +50,15 @@ def _scale(scan: Scan, source: Spectral) -> float:
     return float(scan.noise[FLAT].scale.take(int(source.radius_px), mode="clip"))
 
 
-def _has_twin(views: Views, source: Spectral, others: Sequence[Spectral]) -> bool:
-    """Whether it may be one of a pair of speckles: as much light lies opposite, and they hardly move."""
-    light, fwhm_px, angles_deg = source.contrasts.sum(), views.fwhm_px, views.observation.angles_deg
-    steps_fwhm = source.radius_px * np.radians(np.diff(np.sort(angles_deg))) / fwhm_px
-    is_slow = steps_fwhm.clip(max=1).sum() <= _SLOW_FWHM  # a long step shows no more than a short one
-    twins = (one.contrasts.sum() for one in others if abs(one.place + source.place) < fwhm_px / 2)
-    return bool(is_slow) and any(own > light / 2 for own in twins)
+def has_twin(source: Spectral, others: Sequence[Spectral], fwhm_px: float) -> bool:
+    """Whether it may be one of a pair of speckles, as about as much light lies opposite."""
+    twins = (one for one in others if abs(one.place + source.place) < fwhm_px / 2)
+    return any(one.contrasts.sum() > source.contrasts.sum() / 2 for one in twins)
+
+
+def _is_slow(views: Views, source: Spectral) -> bool:
+    steps_fwhm = source.radius_px * np.radians(np.diff(np.sort(views.observation.angles_deg))) / views.fwhm_px
+    return bool(steps_fwhm.clip(max=1).sum() <= _SLOW_FWHM)  # a long step shows no more than a short one
 
 
 class _Search:
@@ -129,7 +131,9 @@ class _Search:
             one
             for one in self.found
             if one.height > _TWIN_SIGMAS * _scale(self.scans[one.view], one.source)
-            or not _has_twin(self.views, one.source, self.sources)
+            or not (
+                _is_slow(self.views, one.source) and has_twin(one.source, self.sources, self.views.fwhm_px)
+            )
         ]
         self.found, self.is_stale = kept, self.is_stale or len(kept) < len(self.found)
 

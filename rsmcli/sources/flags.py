@@ -71,4 +71,10 @@ def explained_pixels(analysis: Analysis, knots: np.ndarray) -> np.ndarray:
         stands = restored[FLAT].snr > 2
         is_explained |= stands & (restored[FLAT].contrast < bound)
         is_clear |= stands & (bound == 0) & (analysis.owners >= 0)
-    return analysis.views.framed(is_explained & ~is_clear)
+    is_explained &= ~is_clear
+    # A source is judged at its peak, as its middle may lie off the map that shows it.
+    highest = np.nan_to_num([one[FLAT].snr for one in analysis.restored]).max(axis=0)
+    for number in np.unique(analysis.owners[analysis.owners >= 0]):
+        own = analysis.owners == number
+        is_explained[own] = is_explained[own][highest[own].argmax()]
+    return analysis.views.framed(is_explained)
