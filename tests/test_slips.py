@@ -42,6 +42,17 @@ def test_a_disc_is_extended_and_the_planet_beside_it_is_not(small, error):
     assert not at(extended, planet)
 
 
+@pytest.mark.parametrize("turn_deg", [180, 130])
+def test_two_pairs_are_the_ends_of_a_belt_only_if_they_face_each_other(small, error, turn_deg):
+    ends = [
+        Source(radius_px, pa_deg, sigmas * error(radius_px))
+        for radius_px, sigmas in ((32, 40), (27, 12))
+        for pa_deg in (30, 30 + turn_deg)
+    ]
+    extended = extended_pixels(Analysis.of(with_sources(small, ends), RINGS))
+    assert [at(extended, one) for one in ends] == [turn_deg == 180] * 4
+
+
 @pytest.mark.parametrize("sigmas", [8, 1000])
 def test_a_lone_planet_is_not_extended(small, error, sigmas):
     planet = Source(21, 200, sigmas * error(21))

@@ -54,10 +54,10 @@ def lone_flags(field, error, sigmas, rng):
 
 def main():
     warnings.simplefilter("ignore", DataWarning)
-    met, rng = [], np.random.default_rng(131)
+    met, rng = [], np.random.default_rng(231)
     for label, fields in (
-        ("outside", outside_fields(Night(39800, wavelengths_um=(1.593,)), FIELDS)),
-        ("β Pic", real_fields(FIELDS, 1400)),
+        ("outside", outside_fields(Night(41800, wavelengths_um=(1.593,)), FIELDS)),
+        ("β Pic", real_fields(FIELDS, 1700)),
     ):
         if not (pairs := [(field, partial(error_profile, images_of(field))) for field in fields]):
             continue

@@ -15,6 +15,7 @@ from rsmcli.imaging.geometry import star_pixel
 from rsmcli.imaging.injection import Spectral
 from rsmcli.imaging.lanczos import interpolate
 from rsmcli.imaging.peaks import disc, local_peaks
+from rsmcli.sources.find import has_twin
 from rsmcli.sources.fit import neighbours
 
 REACH_FWHM = 4.0  # of a source's image
@@ -24,6 +25,7 @@ _DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
 _LINES = (((-0.8, 0.8), 4.1), ((0.8, 1.6, 2.4), 4.1), ((-2.4, -1.6, -0.8, 0.8, 1.6, 2.4), 3.8))
 DISC_SHARE = 0.2
 _ROW_FWHM, _ROW_SHARE, _ROW_SOURCES = 2.6, 0.35, 3  # so many, so near and so alike, are a row
+_END_SHARE = 0.1  # a belt's end may so outshine the knot beside it
 _TWIN_SIGMAS, _TWIN_SHARE, _BELT_SIGMAS, _BELT_SHARE = 3.6, 0.4, 3.0, 0.02
 _CAP = 1.5  # no place counts for more than this many times its due, so that one neighbour makes no line
 _PEAK_SIGMAS, _RIDGE_SIGMAS = 2.5, 4.0  # a lower peak of this image is a candidate in no map
@@ -70,6 +72,23 @@ def _ends_a_belt(
     return False
 
 
+def _in_rows(sources: Sequence[Spectral], heights: np.ndarray, fwhm_px: float) -> list[int]:
+    """The sources that a disc was taken for: three alike in a row, or two with two more opposite them."""
+    low, high = np.minimum.outer(heights, heights), np.maximum.outer(heights, heights)
+    is_twin = np.array([has_twin(one, sources, fwhm_px) for one in sources], bool)
+    kinds = (
+        (low > _ROW_SHARE * high, _ROW_SOURCES),
+        ((low > _END_SHARE * high) & np.outer(is_twin, is_twin), 2),
+    )
+    rows = (
+        row
+        for alike, least in kinds
+        for row in neighbours(sources, _ROW_FWHM * fwhm_px, alike)
+        if len(row) >= least
+    )
+    return sorted({number for row in rows for number in row})
+
+
 def extended(rest: np.ndarray, imprints: Sequence[Imprint], fwhm_px: float) -> np.ndarray:
     """(y, x): true about each peak that a point source does not fit.
 
@@ -84,9 +103,7 @@ def extended(rest: np.ndarray, imprints: Sequence[Imprint], fwhm_px: float) -> n
     def is_extended(y: float, x: float, height: float) -> bool:
         return _goes_on(image, y, x, height, fwhm_px) or _ends_a_belt(image, whole, y, x, height, fwhm_px)
 
-    alike = np.minimum.outer(heights, heights) > _ROW_SHARE * np.maximum.outer(heights, heights)
-    rows = neighbours([one.source for one in imprints], _ROW_FWHM * fwhm_px, alike)
-    knots = [number for row in rows if len(row) >= _ROW_SOURCES for number in row]
+    knots = _in_rows([one.source for one in imprints], heights, fwhm_px)
     points = {number: one.source.pixel(rest.shape) for number, one in enumerate(imprints)}
     while knots := knots or [number for number, at in points.items() if is_extended(*at, heights[number])]:
         for number in knots:
