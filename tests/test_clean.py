@@ -95,6 +95,15 @@ def test_cloud_exposure_times_a_closed_shutter_and_the_sky_are_evened_out(night)
     assert np.flatnonzero(found["dropped"]).tolist() == [19]
 
 
+@pytest.mark.parametrize("pa_deg", [30, 45, 60])
+def test_a_companion_that_outshines_the_halo_hides_no_cloud_and_makes_none(pa_deg):
+    night = simulate(Scene(4, 7, 61, "H2", 20), [Planet(140, pa_deg, 0.005), Planet(230, pa_deg, 0.005)])
+    cube = night.bands[0].cube.copy()
+    assert not rsmcli.measure_frames(packed(night, cube))["scaled"].any()
+    cube[[2, 3]] *= 0.55
+    assert np.flatnonzero(rsmcli.measure_frames(packed(night, cube))["scaled"]).tolist() == [2, 3]
+
+
 def test_poor_seeing_is_not_taken_for_more_light_or_for_cloud(night):
     cube = night.bands[0].cube.copy()
     cube[5:10] = 0.6 * cube[5:10] + 1.5 * ndimage.gaussian_filter(cube[5:10], (0, 4, 4))

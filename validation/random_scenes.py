@@ -11,7 +11,7 @@ from rsmcli.parallel import available_cpus
 from scenes.drawn import COMPLICATIONS, NIGHTS, draw, faults, pulls
 from validation._runner import verdict
 
-SEEDS = range(*map(int, os.environ.get("SCENES", "17000:17500").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCENES", "17500:18000").split(":")))
 PRESET = os.environ.get("PRESET", "deep")
 
 

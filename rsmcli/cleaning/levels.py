@@ -13,6 +13,7 @@ from rsmcli.imaging.medians import median
 _SAMPLED_FRAMES = 15
 _BRIGHT_SHARE, _FAINT_SHARE = 0.08, 0.3  # of the pixels
 _MOST_PIXELS = 500  # of each kind
+_LOPSIDED = 2.0  # a quadrant so much brighter than the opposite one is left out
 
 
 def sampled(count: int, most: int = _SAMPLED_FRAMES) -> list[int]:
@@ -50,8 +51,11 @@ class Levels:
         quadrant = to_polar(usable.shape, *np.indices(usable.shape))[1] // 90
         near = (values(usable & (quadrant == own), _BRIGHT_SHARE, -1) for own in np.unique(quadrant[usable]))
         spreads, *halos = (median(np.abs(own - skies[:, None])) for own in chain([far], near))
+        # A halo is alike on opposite sides of the star. The light of a companion is not, and moves.
+        usual = dict(zip(np.unique(quadrant[usable]), np.median(halos, axis=1), strict=True))
+        is_halo = [own <= _LOPSIDED * usual.get((side + 2) % 4, own) for side, own in usual.items()]
         return cls(
-            np.array(halos, float).T,
+            np.array(halos, float)[is_halo].T,
             skies.astype(float),
             1.4826 * spreads + 1e-6 * np.abs(some).max(axis=(1, 2)).min(),
         )
