@@ -23,7 +23,7 @@ RINGS ?=
 CONTRAST ?= yes
 # The deep preset. For the paper's: PSFSUB= RSM= MODEL=lognormal
 TUNED ?= apca,nmf,loci,fmklip
-PSFSUB ?= -m $(TUNED),tcov,paco --remove-bright
+PSFSUB ?= -m $(TUNED),tcov,paco --remove-bright --joint-bands
 RSM ?= --joint-bands
 MODEL ?= tail
 # Make runs the jobs side by side, so each gets one thread.

@@ -11,7 +11,7 @@ SHELL := bash
 OUT ?= out
 OBS ?= $(OUT)/obs.h5
 # The deep preset. For the paper's: PSFSUB= RSM= MODEL=lognormal
-PSFSUB ?= -m apca,nmf,loci,fmklip,tcov,paco --remove-bright
+PSFSUB ?= -m apca,nmf,loci,fmklip,tcov,paco --remove-bright --joint-bands
 RSM ?= --joint-bands
 MODEL ?= tail
 

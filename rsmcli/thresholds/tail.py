@@ -234,7 +234,7 @@ def tail_thresholds(samples: Samples, fap: float) -> tuple[ThresholdCurve, Point
         "tail_share": tail.share[0],
         "tail_shape": tail.shape[0],
         "tail_width": tail.width[0],
-        "tail_gaussian": int(fitted.gaussian),
+        "tail_gaussian": float(fitted.gaussian),
     }
     columns = {"threshold_low": low, "threshold_high": high, "location": location, "scale": scale}
     columns |= {name: np.full(len(rings), value) for name, value in shared.items()}
