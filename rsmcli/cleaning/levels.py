@@ -49,10 +49,11 @@ class Levels:
 
         skies = median(far := values(usable, _FAINT_SHARE, 1))
         quadrant = to_polar(usable.shape, *np.indices(usable.shape))[1] // 90
-        near = (values(usable & (quadrant == own), _BRIGHT_SHARE, -1) for own in np.unique(quadrant[usable]))
+        sides = np.unique(quadrant[usable]).tolist()
+        near = (values(usable & (quadrant == side), _BRIGHT_SHARE, -1) for side in sides)
         spreads, *halos = (median(np.abs(own - skies[:, None])) for own in chain([far], near))
         # A halo is alike on opposite sides of the star. The light of a companion is not, and moves.
-        usual = dict(zip(np.unique(quadrant[usable]), np.median(halos, axis=1), strict=True))
+        usual = {side: float(np.median(own)) for side, own in zip(sides, halos, strict=True)}
         is_halo = [own <= _LOPSIDED * usual.get((side + 2) % 4, own) for side, own in usual.items()]
         return cls(
             np.array(halos, float)[is_halo].T,
