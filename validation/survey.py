@@ -1,6 +1,7 @@
 """A simulated survey with known sources, through `rsm survey` and through examples/survey/Makefile."""
 
 import csv
+import math
 import os
 import subprocess
 import sys
@@ -92,6 +93,18 @@ def rows(path):
         return [{key: row[key] for key in row if key != "provenance"} for row in csv.DictReader(file)]
 
 
+def agree(one, other):
+    """To single precision: `psfsub` subtracts every ring, and a survey only those that count."""
+
+    def same(first, second):
+        try:
+            return first == second or math.isclose(float(first), float(second), rel_tol=1e-6)
+        except ValueError:
+            return False
+
+    return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+
+
 def call(folder, *command):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
@@ -162,10 +175,8 @@ def main():
             "CONTRAST=no", f"RINGS={' '.join(RINGS)}", f"CLUSTER={barred}",
         )  # fmt: skip
         for name in ("thresholds.csv", "candidates.csv", "vetting.csv"):
-            ours, theirs = (
-                {str(sorted(row.items())) for row in rows(folder / out / name)} for out in ("survey", "make")
-            )
-            met.append(
-                verdict(f"rows of {name} that the two routes do not share", len(ours ^ theirs), high=0)
-            )
+            ours, theirs = (rows(folder / out / name) for out in ("survey", "make"))
+            apart = sum(not any(agree(one, other) for other in theirs) for one in ours)
+            apart += abs(len(ours) - len(theirs))
+            met.append(verdict(f"rows of {name} that the two routes do not share", apart, high=0))
     return all(met)

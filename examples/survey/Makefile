@@ -11,7 +11,7 @@ SHELL := bash
 
 DATA ?= observations
 OUT ?= out
-# A hosts table adds the vetting.
+# A hosts table adds fluxes and the vetting.
 HOSTS ?=
 # More flags for `rsm select`, and for `rsm cluster`, such as --not-center for a star with a bright source.
 SELECT ?=
@@ -28,6 +28,7 @@ RSM ?= --joint-bands
 MODEL ?= tail
 # Make runs the jobs side by side, so each gets one thread.
 ONE := --threads 1
+STARS := $(HOSTS:%=--hosts %)
 
 .PHONY: all
 all:
@@ -69,11 +70,11 @@ $(OUT)/thresholds.csv: $(MAPS) $(MAPS:.fits=_reversed.fits) $(OUT)/clusters.mk
 $(OUT)/candidates.csv: $(MAPS) $(OUT)/thresholds.csv
 	rsm crossmatch $(MAPS) --threshold $(OUT)/thresholds.csv -o $@
 
-$(OUT)/%/sources.csv: $$(PATH_OF_$$*) $(OUT)/thresholds.csv
-	rsm crossmatch $(@D)/map.fits --threshold $(OUT)/thresholds.csv | rsm characterize $< --candidates - $(ONE) -o $@
+$(OUT)/%/sources.csv: $$(PATH_OF_$$*) $(OUT)/thresholds.csv $(HOSTS)
+	rsm crossmatch $(@D)/map.fits --threshold $(OUT)/thresholds.csv | rsm characterize $< --candidates - $(STARS) $(ONE) -o $@
 
-$(OUT)/%/contrast.csv: $$(PATH_OF_$$*) $(OUT)/thresholds.csv
-	rsm contrast $< --threshold $(OUT)/thresholds.csv --checkpoint $(OUT)/checkpoints $(ONE) -o $@
+$(OUT)/%/contrast.csv: $$(PATH_OF_$$*) $(OUT)/thresholds.csv $(HOSTS)
+	rsm contrast $< --threshold $(OUT)/thresholds.csv --checkpoint $(OUT)/checkpoints $(STARS) $(ONE) -o $@
 
 $(OUT)/summary_contrast.csv: $(CURVES)
 	rsm summarize $^ -o $@
