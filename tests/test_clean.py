@@ -129,6 +129,10 @@ def test_satellite_spots_give_the_centre_where_the_speckles_have_no_symmetry(nig
     assert (found["y_px"].mean(), found["x_px"].mean()) == pytest.approx((1.4, -2.2), abs=0.15)
 
 
+def test_two_planets_are_not_taken_for_satellite_spots():
+    assert not any(rsmcli.measure_frames(rsmcli.clean(draw(17642).observation))["shifted"])
+
+
 def test_speckles_that_repeat_do_not_move_the_star(night):
     rng, (y, x) = np.random.default_rng(3), np.indices((121, 121)) - 60
     chance = ndimage.gaussian_filter(rng.normal(size=y.shape), 1.5)

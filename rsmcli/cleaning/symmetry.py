@@ -23,6 +23,7 @@ _LEAST_PX, _LEAST_FWHM = 0.5, 0.1  # on NIRCam, they and spaceKLIP differ by up 
 _DOUBT_FWHM = 1.2  # over the σ; on κ And, whose star shows, the speckles are off by 0.7 of that
 _AGREED_FWHM, _ALIAS = 0.15, 0.7
 _SPOT_CONTRAST, _SPOT_WEIGHT = 20.0, 4.0  # a pair so far above its ring's usual speckle counts so much more
+_SPOTS = 4  # satellite spots come in two pairs; any two companions make one pair about some point
 _FRAMES = 9
 
 
@@ -52,7 +53,7 @@ def _near(field: SpeckleField, speckles: np.ndarray, start: np.ndarray) -> Itera
 
     It is tried on the inner speckles, on all, and on any spots. It is 0σ unless two sets of rings agree.
     """
-    from scipy.ndimage import maximum_filter, shift
+    from scipy.ndimage import label, maximum_filter, shift
 
     fwhm_px, distance = field.fwhm_px, radii(speckles.shape) / field.fwhm_px
     speckles, used = shift(speckles, -start, order=0), shift(field.clear, -start, order=0)
@@ -62,7 +63,7 @@ def _near(field: SpeckleField, speckles: np.ndarray, start: np.ndarray) -> Itera
     is_spot = maximum_filter((speckles > _SPOT_CONTRAST * usual) & used, 2 * round(fwhm_px) + 1)
     is_spot &= opposite(is_spot)
     weights = [used * (distance < OUTER_FWHM / 2), used, used * np.where(is_spot, _SPOT_WEIGHT, 1)]
-    for weight in filter(np.any, weights[: 2 + is_spot.any()]):
+    for weight in filter(np.any, weights[: 2 + (label(is_spot)[1] >= _SPOTS)]):
         image = (levelled - np.average(levelled, weights=weight**2)) * weight
         offset, correlation, at_start = _centre(image, _NEAR_FWHM * fwhm_px)
         first, second = (_centre(image * (ring // 2 % 2 == own), _NEAR_FWHM * fwhm_px)[0] for own in (0, 1))
