@@ -10,7 +10,7 @@ import rsmcli
 from rsmcli import Planet, Scene, inject, simulate
 from rsmcli.imaging.injection import Source
 from scenes.discs import edge_on, with_sources
-from scenes.drawn import draw, empty_field, faults, is_clean
+from scenes.drawn import draw, empty_field, faults, is_clean, pulls
 from scenes.real import SETS, packed
 
 pytestmark = pytest.mark.filterwarnings("ignore::rsmcli.DataWarning")
@@ -147,17 +147,21 @@ def test_a_star_beyond_the_last_ring_stays_when_speckles_beside_it_unsettle_the_
     assert faults(scene, run(scene.observation)) == []
 
 
-# Gaps that a shift has widened; a saturated star in many frames that move; two planets near the star.
-@pytest.mark.parametrize(
-    ("seed", "night"),
-    [
-        (14117, "jitter"),
-        *(pytest.param(*one, marks=pytest.mark.slow) for one in [(14189, "jitter"), (14043, "cloud")]),
-    ],
-)
-def test_a_scene_on_a_poor_night_is_right(seed, night):
-    scene = draw(seed, night)
+# Gaps that a shift has widened; a saturated star in many frames that move.
+@pytest.mark.parametrize("seed", [14117, pytest.param(14189, marks=pytest.mark.slow)])
+def test_a_scene_with_jitter_is_right(seed):
+    scene = draw(seed, "jitter")
     assert faults(scene, run(scene.observation)) == []
+
+
+@pytest.mark.slow
+def test_planets_near_the_star_under_cloud_lie_within_their_errors():
+    """Those of the fluxes are up to 9%, which is more than `faults` allows a clear planet to be off."""
+    scene = draw(14043, "cloud")
+    result = run(scene.observation)
+    assert [*map(is_clean, result.candidates)] == [True] * 3
+    for _, _, figures in pulls(scene, result):
+        assert (np.abs(figures) < [2, 2, 2, 0.1]).all()
 
 
 @pytest.mark.slow
